@@ -1,0 +1,43 @@
+"""Train spiking neural networks on event-camera data with help from static images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from event_transfer.data.events import read_events as read_events
+    from event_transfer.data.frames import to_frames as to_frames
+    from event_transfer.errors import InputError as InputError
+    from event_transfer.experiment import evaluate as evaluate
+    from event_transfer.experiment import load_model as load_model
+    from event_transfer.experiment import train as train
+    from event_transfer.losses import CKALoss as CKALoss
+    from event_transfer.losses import KnowledgeTransferLoss as KnowledgeTransferLoss
+    from event_transfer.losses import MMDLoss as MMDLoss
+    from event_transfer.losses import TETLoss as TETLoss
+    from event_transfer.models import create_model as create_model
+
+# Imported on first use, so that `--help` loads no torch and a loss loads nothing but torch.
+_HOMES = {
+    "CKALoss": "losses",
+    "InputError": "errors",
+    "KnowledgeTransferLoss": "losses",
+    "MMDLoss": "losses",
+    "TETLoss": "losses",
+    "create_model": "models",
+    "evaluate": "experiment",
+    "load_model": "experiment",
+    "read_events": "data.events",
+    "to_frames": "data.frames",
+    "train": "experiment",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

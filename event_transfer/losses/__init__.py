@@ -1,0 +1,8 @@
+"""Tensors in, a scalar out. Each loss is usable alone, in any training loop."""
+
+from event_transfer.losses.cka import CKALoss
+from event_transfer.losses.mmd import MMDLoss
+from event_transfer.losses.tet import TETLoss
+from event_transfer.losses.transfer import KnowledgeTransferLoss
+
+__all__ = ["CKALoss", "KnowledgeTransferLoss", "MMDLoss", "TETLoss"]

@@ -1,0 +1,35 @@
+"""Inner products and distances within a batch, for all time steps at once."""
+
+import torch
+from torch import Tensor
+
+
+def gram(x: Tensor) -> Tensor:
+    """`[T, B, ...]` to `[T, B, B]` inner products, up to a shift and a scale of the features.
+
+    CKA and MMD see neither. Taking them out keeps huge features from overflowing, and makes the
+    matrix of a silent or constant layer exactly zero.
+    """
+    x = x.reshape(*x.shape[:2], -1)
+    x = x - x[:, :1].detach()
+    x = x / x.detach().abs().amax((1, 2), keepdim=True).clamp_min(1e-20)
+    return x @ x.mT
+
+
+def squared_distances(products: Tensor) -> Tensor:
+    """|a - b|^2 = <a, a> + <b, b> - 2 <a, b>, with no `[B, B, D]` tensor on the way."""
+    norms = products.diagonal(dim1=1, dim2=2)
+    return (norms[:, :, None] + norms[:, None, :] - 2 * products).clamp_min(0)
+
+
+def distinct_pairs(matrix: Tensor) -> Tensor:
+    """The entries above the diagonal, `[T, B (B - 1) / 2]`. One sample gives its own entry."""
+    size = matrix.shape[-1]
+    rows, columns = torch.triu_indices(size, size, min(1, size - 1), device=matrix.device)
+    return matrix[:, rows, columns]
+
+
+def gaussian(distances: Tensor, width: Tensor) -> Tensor:
+    """exp(-distances / width), with one width per time step."""
+    # After `gram` the largest distance is at least 1, so a width this small is rounding noise.
+    return torch.exp(-distances / torch.where(width > 1e-6, width, 1)[:, None, None])

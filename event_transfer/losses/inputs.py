@@ -1,0 +1,34 @@
+"""What every loss does with its inputs: check the shapes and leave half precision."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import torch
+from torch import Tensor
+
+from event_transfer.errors import InputError
+from event_transfer.nn.norm import widen
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def require_shapes(holds: bool, expected: str, first: Tensor, second: Tensor) -> None:
+    if not (holds and first.numel() and second.numel()):
+        raise InputError(f"expected {expected}; got {list(first.shape)} and {list(second.shape)}")
+
+
+def full_precision(function: Callable[P, R]) -> Callable[P, R]:
+    """Run `function` with autocast off and its half-precision tensors in fp32."""
+
+    def cast(value: Any) -> Any:
+        return widen(value) if isinstance(value, Tensor) and value.is_floating_point() else value
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        tensor = next(value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
+        with torch.autocast(tensor.device.type, enabled=False):
+            return function(*map(cast, args), **{k: cast(v) for k, v in kwargs.items()})
+
+    return call

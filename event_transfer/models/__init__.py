@@ -1,0 +1,58 @@
+"""Networks by name."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple, get_args
+
+import torch
+
+from event_transfer.errors import InputError, check_choice
+from event_transfer.models.classifier import Backbone, Classifier, Output
+from event_transfer.models.resnet import ResNet18
+from event_transfer.models.scnn import SCNN
+from event_transfer.models.vgg import VGG
+from event_transfer.nn import Spiking, Statistics
+
+__all__ = ["MODELS", "Classifier", "Output", "create_model"]
+
+
+class Architecture(NamedTuple):
+    backbone: Callable[[int, int, Statistics], Backbone]
+    usual_size: int
+    smallest_size: int
+
+
+MODELS = {
+    "vggsnn": Architecture(partial(VGG, [(64, 128), (256, 256), (512, 512), (512, 512)]), 48, 16),
+    "resnet18": Architecture(ResNet18, 48, 9),
+    "scnn": Architecture(SCNN, 28, 16),
+    "small": Architecture(partial(VGG, [(32,), (64,), (128,)]), 34, 8),
+}
+
+
+def create_model(
+    name: str,
+    num_classes: int,
+    *,
+    size: int | None = None,
+    channels: int = 2,
+    norm: Statistics = "step",
+    fused: bool = True,
+) -> Classifier:
+    """A new network for frames `[T, B, channels, size, size]`, with any T and B.
+
+    `size` defaults to the network's usual one. `norm="merged"` takes BatchNorm statistics over time
+    and batch together. `fused=False` uses plain PyTorch operations and compiles nothing.
+    """
+    check_choice("model", name, MODELS)
+    check_choice("norm", norm, get_args(Statistics))
+    backbone, usual_size, smallest_size = MODELS[name]
+    size = usual_size if size is None else size
+    if size < smallest_size:
+        raise InputError(f"{name} needs a size of at least {smallest_size}; got {size}")
+
+    model = Classifier(backbone(channels, size, norm), num_classes, (channels, size, size))
+    for module in model.modules():
+        if isinstance(module, Spiking):
+            module.fused = fused
+    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -1,0 +1,18 @@
+"""Spiking layers. Each takes a whole sequence, `[T, B, ...]`, and keeps no state between calls."""
+
+from event_transfer.nn.compiler import compiler_problem
+from event_transfer.nn.layers import Conv, Spiking, pool
+from event_transfer.nn.neuron import LIF, rectangle, triangle
+from event_transfer.nn.norm import Norm, Statistics
+
+__all__ = [
+    "LIF",
+    "Conv",
+    "Norm",
+    "Spiking",
+    "Statistics",
+    "compiler_problem",
+    "pool",
+    "rectangle",
+    "triangle",
+]

@@ -1,0 +1,146 @@
+"""Norm and neuron over all time steps as one autograd function.
+
+It saves its input and a few vectors, and works the membranes out again on the way back. Inside,
+a channels-last `[T, B, C, H, W]` is seen as `[T, rows, W, C]`, and vectors are `[T, C]`.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from event_transfer.nn.compiler import kernel
+from event_transfer.nn.neuron import LIF
+from event_transfer.nn.norm import Norm, widen
+
+
+def _currents(x: Tensor, scale: Tensor | None, shift: Tensor | None) -> list[Tensor]:
+    if scale is None or shift is None:
+        return [widen(step) for step in x]
+    return [widen(x[t]) * scale[t] + shift[t] for t in range(len(x))]
+
+
+@kernel
+def _fire(
+    x: Tensor, scale: Tensor | None, shift: Tensor | None, neuron: LIF, keep_membranes: bool
+) -> tuple[Tensor, Tensor | None]:
+    spikes, membranes = neuron(_currents(x, scale, shift))
+    spikes = [step.to(x.dtype) for step in spikes]
+    return torch.stack(spikes), torch.stack(membranes) if keep_membranes else None
+
+
+@kernel
+def _fire_backward(
+    x: Tensor,
+    scale: Tensor | None,
+    shift: Tensor | None,
+    neuron: LIF,
+    d_spikes: Tensor,
+    d_membranes: Tensor | None,
+) -> Tensor:
+    """The gradient of the currents, derived from the neuron's own forward pass."""
+    wanted = [[widen(step) for step in d] for d in (d_spikes, d_membranes) if d is not None]
+    _, pull_back = torch.func.vjp(  # type: ignore[misc]
+        lambda currents: neuron(currents)[: len(wanted)], _currents(x, scale, shift)
+    )
+    (d_currents,) = pull_back(tuple(wanted))
+    return torch.stack([step.to(x.dtype) for step in d_currents])
+
+
+@kernel
+def _row_moments(x: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
+    # A sum along one row stays in cache; a sum down a whole channel does not.
+    centred = widen(x) - centre[:, None, None]
+    return centred.sum(2), centred.square().sum(2)
+
+
+@kernel
+def _row_products(x: Tensor, centre: Tensor, d: Tensor) -> tuple[Tensor, Tensor]:
+    return widen(d).sum(2), (widen(d) * (widen(x) - centre[:, None, None])).sum(2)
+
+
+@kernel
+def _combine_into(d: Tensor, x: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
+    """d <- a d + b x + c"""
+    d.copy_(a[:, None, None] * widen(d) + b[:, None, None] * widen(x) + c[:, None, None])
+
+
+def _per_step(vector: Tensor, x: Tensor) -> Tensor:
+    return vector.expand(len(x), -1).contiguous()
+
+
+def _batch_statistics(x: Tensor, norm: Norm) -> tuple[Tensor, Tensor]:
+    """Mean and variance, `[T, C]` or merged `[1, C]`. Updates the running statistics."""
+    groups = len(x) if norm.statistics == "step" else 1
+    count = x[..., 0].numel() // groups
+    # Centring on one of the values keeps E[x^2] - E[x]^2 from cancelling.
+    centre = widen(x[:groups, 0, 0])
+    first, second = (
+        rows.view(groups, -1, x.shape[-1]).sum(1) / count
+        for rows in _row_moments(x, _per_step(centre, x))
+    )
+    mean, variance = centre + first, (second - first.square()).clamp_min(0)
+    norm.track(mean, variance, count)
+    return mean, variance
+
+
+class _NormAndFire(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        weight: Tensor | None,
+        bias: Tensor | None,
+        norm: Norm | None,
+        neuron: LIF,
+        keep_membranes: bool,
+    ) -> tuple[Tensor, Tensor | None]:
+        mean = inverse_std = scale = shift = None
+        if norm is not None:
+            if norm.training:
+                mean, variance = _batch_statistics(x, norm)
+            else:
+                mean, variance = norm.running_mean[None].clone(), norm.running_var[None]
+            inverse_std = (variance + norm.eps).rsqrt()
+            scale = _per_step(weight * inverse_std, x)
+            shift = bias - mean * scale
+        ctx.save_for_backward(x, mean, inverse_std, scale, shift)
+        ctx.neuron, ctx.batch_statistics = neuron, norm is not None and norm.training
+        return _fire(x, scale, shift, neuron, keep_membranes)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_spikes: Tensor, d_membranes: Tensor | None) -> tuple[Any, ...]:
+        """With d the currents' gradient and n the normalised input,
+
+        dx = scale (d - mean(d) - n mean(d n)),   d_weight = sum(d n),   d_bias = sum(d)
+        """
+        x, mean, inverse_std, scale, shift = ctx.saved_tensors
+        d_membranes = None if d_membranes is None else d_membranes.contiguous()
+        d = _fire_backward(x, scale, shift, ctx.neuron, d_spikes.contiguous(), d_membranes)
+        if scale is None:
+            return d, None, None, None, None, None
+
+        groups = len(mean)
+        d_bias, d_weight = (
+            rows.view(groups, -1, x.shape[-1]).sum(1)
+            for rows in _row_products(x, _per_step(mean, x), d)
+        )
+        d_weight *= inverse_std
+        # Running statistics do not depend on x, so their two terms vanish.
+        share = groups / x[..., 0].numel() if ctx.batch_statistics else 0.0
+        slope = scale * (d_weight * inverse_std * -share)
+        _combine_into(d, x, scale, slope, scale * (d_bias * -share) - slope * mean)
+        return d, d_weight.sum(0), d_bias.sum(0), None, None, None
+
+
+def norm_and_fire(
+    x: Tensor, norm: Norm | None, neuron: LIF, keep_membranes: bool
+) -> tuple[Tensor, Tensor | None]:
+    """The spikes of `neuron(norm(x))` and, if asked for, its membranes. All `[T, B, C, H, W]`."""
+    last = x.movedim(2, -1).contiguous()
+    weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
+    outputs = _NormAndFire.apply(last.flatten(1, 2), weight, bias, norm, neuron, keep_membranes)
+    spikes, membranes = (o if o is None else o.view_as(last).movedim(-1, 2) for o in outputs)
+    return spikes, membranes

@@ -1,0 +1,45 @@
+"""The neuron's dynamics. The plain path, the fused path and both their gradients come from here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+def triangle(excess: Tensor) -> Tensor:
+    """The surrogate `ds/dh = max(0, 2 - 4 |h - threshold|)`."""
+    return (2 - 4 * excess.abs()).clamp_min(0)
+
+
+def rectangle(excess: Tensor) -> Tensor:
+    """The surrogate `ds/dh = 1` where `|h - threshold| < 0.5`, and 0 elsewhere."""
+    return (excess.abs() < 0.5).to(excess.dtype)
+
+
+@dataclass(frozen=True)
+class LIF:
+    """A leaky integrate-and-fire neuron with a hard reset.
+
+    h = v + (x - v) / tau;   s = [h > threshold];   v = h (1 - stopgrad(s))
+    """
+
+    tau: float = 2.0
+    threshold: float = 0.5
+    surrogate: Callable[[Tensor], Tensor] = triangle
+
+    def __call__(self, currents: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """Run from rest on T currents. Return T spike maps and the T membranes after reset."""
+        spikes, membranes = [], []
+        membrane = torch.zeros_like(currents[0])
+        for current in currents:
+            charge = membrane + (current - membrane) * (1 / self.tau)
+            level = charge.detach()
+            spike = (level > self.threshold).to(level.dtype)
+            membrane = charge * (1 - spike)
+            if charge.requires_grad:
+                # `charge - level` is zero, so this leaves the spike as it is and gives it a slope.
+                spike = spike + (charge - level) * self.surrogate(level - self.threshold)
+            spikes.append(spike)
+            membranes.append(membrane)
+        return spikes, membranes

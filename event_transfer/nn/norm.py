@@ -1,0 +1,54 @@
+"""BatchNorm over sequences."""
+
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor, nn
+
+from event_transfer.errors import check_choice
+
+Statistics = Literal["step", "merged"]
+
+
+def widen(x: Tensor) -> Tensor:
+    """Half precision becomes fp32; fp32 and fp64 stay as they are."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+class Norm(nn.BatchNorm2d):
+    """BatchNorm on `[T, B, C, H, W]`, in at least fp32, with one set of running statistics.
+
+    Batch statistics come from each time step alone (`"step"`, as published), or from time and
+    batch together (`"merged"`).
+    """
+
+    momentum: float
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def __init__(self, channels: int, statistics: Statistics = "step") -> None:
+        check_choice("norm", statistics, get_args(Statistics))
+        super().__init__(channels)
+        self.statistics = statistics
+
+    def forward(self, x: Tensor) -> Tensor:
+        normalise = super().forward
+        if self.training and self.statistics == "step":
+            steps = [normalise(step) for step in widen(x)]
+            return torch.cat(steps).unflatten(0, x.shape[:2])
+        return normalise(widen(x).flatten(0, 1)).unflatten(0, x.shape[:2])
+
+    @torch.no_grad()
+    def track(self, mean: Tensor, variance: Tensor, count: int) -> None:
+        """Fold in G batches' statistics, `[G, C]` over `count` values each, as G calls would."""
+        batches, keep = len(mean), 1 - self.momentum
+        age = torch.arange(batches - 1, -1, -1, dtype=mean.dtype, device=mean.device)
+        weights = self.momentum * keep**age
+        unbiased = count / max(count - 1, 1)
+        self.running_mean.addmv_(mean.T, weights, beta=keep**batches)
+        self.running_var.addmv_(variance.T, weights, beta=keep**batches, alpha=unbiased)
+        self.num_batches_tracked += batches
+
+    def extra_repr(self) -> str:
+        return f"{self.num_features}, statistics={self.statistics!r}"
