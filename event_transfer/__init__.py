@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from event_transfer.data.events import read_events as read_events
+    from event_transfer.data.formats import read_events as read_events
     from event_transfer.data.frames import to_frames as to_frames
     from event_transfer.errors import InputError as InputError
     from event_transfer.experiment import evaluate as evaluate
     from event_transfer.experiment import load_model as load_model
+    from event_transfer.experiment import load_pairs as load_pairs
     from event_transfer.experiment import train as train
     from event_transfer.losses import CKALoss as CKALoss
     from event_transfer.losses import KnowledgeTransferLoss as KnowledgeTransferLoss
@@ -26,7 +27,8 @@ _HOMES = {
     "create_model": "models",
     "evaluate": "experiment",
     "load_model": "experiment",
-    "read_events": "data.events",
+    "load_pairs": "experiment",
+    "read_events": "data.formats",
     "to_frames": "data.frames",
     "train": "experiment",
 }

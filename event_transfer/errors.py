@@ -1,7 +1,9 @@
 """Errors that the user can put right. The command prints them without a traceback."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from itertools import islice
 
 
 class InputError(ValueError):
@@ -18,3 +20,25 @@ def unknown(kind: str, name: object, valid: Collection[str]) -> InputError:
 def check_choice(kind: str, name: object, valid: Collection[str]) -> None:
     if name not in valid:
         raise unknown(kind, name, valid)
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Whatever goes wrong inside is the fault of `source`, a file or a sample: name it.
+
+    Decoders raise anything from `KeyError` to a bare `Exception` at a damaged file.
+    """
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        named = cause.startswith(f"{source}: ")
+        raise InputError(cause if named else f"{source}: {cause or repr(error)}") from error
+
+
+def some(names: Collection[object], most: int = 8) -> str:
+    """A list for a one-line message: the first few names, and how many more there are."""
+    shown = ", ".join(map(str, islice(names, most)))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

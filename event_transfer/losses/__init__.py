@@ -2,7 +2,7 @@
 
 from event_transfer.losses.cka import CKALoss
 from event_transfer.losses.mmd import MMDLoss
-from event_transfer.losses.tet import TETLoss
+from event_transfer.losses.tet import TETLoss, TimeMeanLoss
 from event_transfer.losses.transfer import KnowledgeTransferLoss
 
-__all__ = ["CKALoss", "KnowledgeTransferLoss", "MMDLoss", "TETLoss"]
+__all__ = ["CKALoss", "KnowledgeTransferLoss", "MMDLoss", "TETLoss", "TimeMeanLoss"]

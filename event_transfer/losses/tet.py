@@ -32,3 +32,14 @@ class TETLoss(nn.Module):
         cross_entropy = functional.cross_entropy(logits.mT, targets, reduction="none").mean(1)
         squared_error = (logits - self.mse_target).square().mean((1, 2))
         return (1 - self.mse_weight) * cross_entropy + self.mse_weight * squared_error
+
+
+class TimeMeanLoss(TETLoss):
+    """Plain cross-entropy of the logits' time mean, as He et al. use on N-Omniglot."""
+
+    def __init__(self) -> None:
+        super().__init__(mse_weight=0)
+
+    @full_precision
+    def per_step(self, logits: Tensor, labels: Tensor) -> Tensor:
+        return super().per_step(logits.mean(0, keepdim=True), labels).expand(len(logits))

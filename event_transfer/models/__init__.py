@@ -13,7 +13,7 @@ from event_transfer.models.scnn import SCNN
 from event_transfer.models.vgg import VGG
 from event_transfer.nn import Spiking, Statistics
 
-__all__ = ["MODELS", "Classifier", "Output", "create_model"]
+__all__ = ["MODELS", "Classifier", "Output", "check_model", "create_model"]
 
 
 class Architecture(NamedTuple):
@@ -30,6 +30,12 @@ MODELS = {
 }
 
 
+def check_model(name: str, size: int | None) -> None:
+    check_choice("model", name, MODELS)
+    if size is not None and size < (smallest := MODELS[name].smallest_size):
+        raise InputError(f"{name} needs a size of at least {smallest}; got {size}")
+
+
 def create_model(
     name: str,
     num_classes: int,
@@ -44,15 +50,11 @@ def create_model(
     `size` defaults to the network's usual one. `norm="merged"` takes BatchNorm statistics over time
     and batch together. `fused=False` uses plain PyTorch operations and compiles nothing.
     """
-    check_choice("model", name, MODELS)
+    check_model(name, size)
     check_choice("norm", norm, get_args(Statistics))
-    backbone, usual_size, smallest_size = MODELS[name]
-    size = usual_size if size is None else size
-    if size < smallest_size:
-        raise InputError(f"{name} needs a size of at least {smallest_size}; got {size}")
-
+    backbone, size = MODELS[name].backbone, size or MODELS[name].usual_size
     model = Classifier(backbone(channels, size, norm), num_classes, (channels, size, size))
     for module in model.modules():
         if isinstance(module, Spiking):
             module.fused = fused
-    return model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model.to(memory_format=torch.channels_last)

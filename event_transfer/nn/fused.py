@@ -97,7 +97,7 @@ class _NormAndFire(torch.autograd.Function):
         keep_membranes: bool,
     ) -> tuple[Tensor, Tensor | None]:
         mean = inverse_std = scale = shift = None
-        if norm is not None:
+        if norm is not None and weight is not None and bias is not None:
             if norm.training:
                 mean, variance = _batch_statistics(x, norm)
             else:
@@ -141,6 +141,8 @@ def norm_and_fire(
     """The spikes of `neuron(norm(x))` and, if asked for, its membranes. All `[T, B, C, H, W]`."""
     last = x.movedim(2, -1).contiguous()
     weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
-    outputs = _NormAndFire.apply(last.flatten(1, 2), weight, bias, norm, neuron, keep_membranes)
-    spikes, membranes = (o if o is None else o.view_as(last).movedim(-1, 2) for o in outputs)
-    return spikes, membranes
+    rows = last.flatten(1, 2)
+    spikes, membranes = _NormAndFire.apply(rows, weight, bias, norm, neuron, keep_membranes)
+    if membranes is not None:
+        membranes = membranes.view_as(last).movedim(-1, 2)
+    return spikes.view_as(last).movedim(-1, 2), membranes

@@ -1,0 +1,3 @@
+from event_transfer.cli import main
+
+main()

@@ -1,0 +1,26 @@
+"""The `event-transfer` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from event_transfer.cli import data, runs
+from event_transfer.errors import InputError
+
+app = typer.Typer(
+    help="Train spiking neural networks on event-camera data with help from static images.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(runs.train)
+app.command()(runs.evaluate)
+app.add_typer(data.app, name="data")
+
+
+def main() -> None:
+    try:
+        app(prog_name="event-transfer")
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,162 @@
+"""The settings of a run. A recipe, a config file and the caller each give some; the later win."""
+
+import json
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from event_transfer.errors import InputError, check_choice, reading, unknown
+
+RECIPES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+Portion = Annotated[float, Field(gt=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+    """Every setting is described in docs/settings.md. The defaults are the paper's."""
+
+    recipe: str
+    method: str = "kt"
+    seed: Seed = 0
+
+    data: Path = Path("data")
+    events: Path | None = None
+    static: Path | None = None
+    download: bool = Field(False, exclude=True)
+
+    time_steps: PositiveInt = 10
+    size: PositiveInt = 48
+    sensor: tuple[PositiveInt, PositiveInt] | Literal["auto", "extent"] = "auto"
+    framing: Literal["area", "published"] = "area"
+    binary: bool = False
+
+    split: Literal["samples", "classes"] = "samples"
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    val_share: Share = 0.0
+    split_seed: Seed = 0
+    events_per_class: PositiveInt | None = None
+    event_share: Portion = 1.0
+    static_share: Portion = 1.0
+    protocol: Literal["held-out", "overlapping"] = "held-out"
+    ways: Annotated[int, Field(ge=2)] = 5
+    shots: PositiveInt = 1
+
+    model: str = "vggsnn"
+    norm: Literal["step", "merged"] = "step"
+
+    loss: Literal["tet", "mean"] = "tet"
+    kt: NonNegativeFloat = 0.5
+    align: Literal["cka", "mmd"] = "cka"
+    kernel: Literal["linear", "rbf"] = "linear"
+    debiased: bool = False
+    gates: Literal["learned", "fixed", "off"] = "learned"
+    static_weight: NonNegativeFloat = 1.0
+    shared_head: bool = False
+    sliding: Literal["cubic", "switch", "never"] = "cubic"
+    sliding_end: Portion = 1.0
+
+    epochs: PositiveInt = 300
+    max_steps: PositiveInt | None = None
+    batch_size: PositiveInt = 120
+    balanced: bool = False
+    lr: PositiveFloat = 5.86e-4
+    weight_decay: NonNegativeFloat = 0.01
+    warmup: Share = 5 / 300
+    schedule: Literal["cosine", "step"] = "cosine"
+
+    shift: NonNegativeInt = 0
+    rotate: NonNegativeFloat = 0.0
+    zoom: Share = 0.0
+    flip: bool = False
+
+    device: str = "auto"
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    fused: bool = True
+
+    @pydantic.field_validator("sliding", "gates", mode="before")
+    @classmethod
+    def _switch(cls, value: object, info: pydantic.ValidationInfo) -> object:
+        on, off = ("cubic", "never") if info.field_name == "sliding" else ("learned", "off")
+        return {"true": on, "on": on, "false": off, "off": off}.get(str(value).lower(), value)
+
+    @pydantic.field_validator("data", "events", "static")
+    @classmethod
+    def _home(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()
+
+    @pydantic.model_validator(mode="after")
+    def _something_to_train_on(self) -> "Config":
+        if self.test_share + self.val_share >= 1:
+            raise ValueError("test_share and val_share leave nothing to train on")
+        return self
+
+
+def resolve(
+    recipe: str, file: str | os.PathLike[str] | None, settings: Mapping[str, Any]
+) -> Config:
+    check_choice("recipe", recipe, RECIPES)
+    values = {"recipe": recipe} | read_settings(RECIPES[recipe])
+    from_file = read_settings(Path(file)) if file is not None else {}
+    given = _known(settings.items())
+    if "data" in given:  # a new data folder outranks the file's own folders
+        from_file |= {"events": None, "static": None}
+    values |= from_file | given
+    if values["recipe"] != recipe:
+        raise InputError(f"{file or 'the setting recipe'} is for {values['recipe']}, not {recipe}")
+    return validate(values, dict.fromkeys(from_file.keys() - given.keys(), file))
+
+
+def validate(values: Mapping[str, Any], origins: Mapping[str, object]) -> Config:
+    """`origins` gives the file that a setting came from, for an error to name."""
+    try:
+        return Config(**values)
+    except pydantic.ValidationError as invalid:
+        errors = invalid.errors()
+    if not errors[0]["loc"]:
+        raise InputError(errors[0]["msg"].removeprefix("Value error, "))
+    name = str(errors[0]["loc"][0])
+    causes = "; or ".join(error["msg"].lower() for error in errors if error["loc"][0] == name)
+    origin = f"{origins[name]}: " if name in origins else ""
+    raise InputError(f"{origin}{name} = {values.get(name)!r}: {causes}")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A TOML file, or a run's config.json."""
+    with reading(path):
+        text = path.read_text(encoding="utf-8-sig")
+        parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
+        return _known(parse(text).items())
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """`key=value` pairs. A value is text for the schema to convert, `none`, or a list `[a, b]`."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes key=value; got {assignment!r}")
+        is_list = value.startswith("[") and value.endswith("]")
+        parsed = value[1:-1].split(",") if is_list else None if value.lower() == "none" else value
+        settings |= _known([(key, parsed)])
+    return settings
+
+
+def _known(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    known: dict[str, Any] = {}
+    for key, value in settings:
+        name = key.lower().replace("-", "_")
+        if isinstance(value, dict):
+            raise InputError(f"settings have no sections: remove [{key}]")
+        if name not in Config.model_fields:
+            raise unknown("setting", key, Config.model_fields)
+        if name in known:
+            raise InputError(f"{name} is set twice")
+        known[name] = value
+    return known

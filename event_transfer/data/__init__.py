@@ -1,0 +1,1 @@
+"""Data makes one trip: file, events, cached frames, split, then paired and augmented batches."""

@@ -1,0 +1,156 @@
+"""Read and convert a collection once, in parallel, and map the result from disk ever after.
+
+A cache file is all values, then an 8-byte digest of each. Its name is a hash of the folder and the
+settings, and a hash of the files' names, sizes and times.
+"""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple, TypeVar
+
+import numpy as np
+import platformdirs
+import torch
+from filelock import FileLock
+
+from event_transfer.data.collection import Collection, Sample
+from event_transfer.errors import InputError, reading
+from event_transfer.progress import bar
+
+# Raise this when a reader or a conversion changes its output.
+_VERSION = 1
+_CHUNK = 20  # samples to a thread at a time
+T = TypeVar("T")
+
+
+class BadFiles(InputError):
+    """Every sample of a collection that cannot be read, with the cause."""
+
+    def __init__(self, problems: dict[Sample, str]) -> None:
+        self.problems = problems
+        lines = list(problems.values())
+        if len(lines) > 1:
+            more = ["... `event-transfer data check` lists them all"] if lines[5:] else []
+            lines = [f"{len(lines)} files cannot be read:", *lines[:5], *more]
+        super().__init__("\n  ".join(lines))
+
+
+class Conversion(NamedTuple):
+    """Turns what a collection reads into an array of one shape. `key` holds all its settings."""
+
+    convert: Callable[[Any], Any]
+    shape: tuple[int, ...]
+    dtype: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Row i of `values` is sample i. Equal rows have equal `digests`."""
+
+    collection: Collection
+    values: np.ndarray
+    digests: np.ndarray
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("EVENT_TRANSFER_CACHE")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("event-transfer")
+
+
+def load(collection: Collection, conversion: Conversion, title: str) -> Loaded:
+    folder = cache_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    if not collection.files:  # nothing would tell when it has changed
+        with tempfile.TemporaryFile(dir=folder) as scratch:
+            _write(scratch, collection, conversion, title)
+            return _map(scratch, collection, conversion)
+
+    prefix = _hash((_VERSION, str(collection.root), conversion[1:]))
+    ids = [sample.id for sample in collection.samples]
+    path = folder / f"{prefix}-{_hash((ids, list(map(_stamp, collection.files))))}.bin"
+    row_bytes = np.dtype((conversion.dtype, conversion.shape)).itemsize + 8
+    with FileLock(folder / f"{prefix}.lock"):
+        if not path.is_file() or path.stat().st_size != len(ids) * row_bytes:
+            for stale in folder.glob(f"{prefix}-*"):
+                with suppress(PermissionError):  # Windows keeps a file that another run maps
+                    stale.unlink()
+            partial = path.with_suffix(".partial")
+            try:
+                with partial.open("wb") as file:
+                    _write(file, collection, conversion, title)
+                    os.fsync(file)
+                partial.replace(path)
+            finally:
+                partial.unlink(missing_ok=True)
+        with path.open("rb") as cached:
+            return _map(cached, collection, conversion)
+
+
+def each(function: Callable[[Sample], T], collection: Collection, title: str) -> Iterator[T]:
+    """`function` of each sample in order, in threads. All faults come at the end, as `BadFiles`."""
+    problems: dict[Sample, str] = {}
+
+    def attempt(sample: Sample) -> T | InputError:
+        try:
+            with reading(collection.name(sample)):
+                return function(sample)
+        except InputError as error:
+            return InputError(str(error))
+
+    def attempt_all(samples: Sequence[Sample]) -> list[T | InputError]:
+        return list(map(attempt, samples))
+
+    samples, workers = collection.samples, min(torch.get_num_threads(), 8)
+    chunks = [samples[start : start + _CHUNK] for start in range(0, len(samples), _CHUNK)]
+    with ThreadPoolExecutor(workers) as pool, bar(title, len(samples)) as advance:
+        # A few chunks at a time, so that results never pile up in memory.
+        for start in range(0, len(chunks), 4 * workers):
+            group = chunks[start : start + 4 * workers]
+            for chunk, results in zip(group, pool.map(attempt_all, group), strict=True):
+                for sample, result in zip(chunk, results, strict=True):
+                    if isinstance(result, InputError):
+                        problems[sample] = str(result)
+                    else:
+                        yield result
+                    advance()
+    if problems:
+        raise BadFiles(problems)
+
+
+def _write(file: IO[bytes], collection: Collection, conversion: Conversion, title: str) -> None:
+    def row(sample: Sample) -> tuple[bytes, bytes]:
+        data = np.asarray(conversion.convert(collection.read(sample)), conversion.dtype).tobytes()
+        return data, hashlib.sha256(data).digest()[:8]
+
+    digests = []
+    for data, digest in each(row, collection, title):
+        file.write(data)
+        digests.append(digest)
+    file.write(b"".join(digests))
+    file.flush()
+
+
+def _map(file: IO[bytes], collection: Collection, conversion: Conversion) -> Loaded:
+    count = len(collection.samples)
+    values = np.memmap(file, conversion.dtype, "r", shape=(count, *conversion.shape))
+    digests = np.memmap(file, "<u8", "r", offset=values.nbytes, shape=count)
+    return Loaded(collection, np.asarray(values), np.array(digests))
+
+
+def _stamp(path: str) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (a Path for each of 70,000 files is slow)
+    except OSError:
+        return None  # reading it will say what is wrong
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

@@ -1,0 +1,68 @@
+"""A labelled set of recordings or images: listed, but not yet read."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+
+class Sample(NamedTuple):
+    """`id` is a path below the collection's root, or an index. `part` is the dataset's own split.
+
+    A recording and the image that it was filmed from, its twin, have the same `picture`.
+    """
+
+    id: str | int
+    label: str
+    part: str | None = None
+    picture: str | None = None
+
+
+@dataclass(frozen=True)
+class Collection:
+    """`read` gives a sample's recording, frames or image. `files` are all that it reads from.
+
+    `originals` are the pictures that the recordings were filmed from, where a static collection
+    may hold them under other names. `has_twins` is False where it is known to hold none.
+    """
+
+    samples: list[Sample]
+    read: Callable[[Sample], Any]
+    root: Path | None = None
+    files: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    originals: "Collection | None" = None
+    has_twins: bool = True
+
+    def where(self, keep: Callable[[Sample], bool]) -> Self:
+        return replace(self, samples=list(filter(keep, self.samples)))
+
+    def name(self, sample: Sample) -> str:
+        if isinstance(sample.id, int):
+            return f"sample {sample.id} of {self.root or 'the dataset'}"
+        return f"{self.root}/{sample.id}"
+
+
+@cache
+def name_key(name: str) -> str:
+    """What two spellings of a name share: `Faces_easy` and `faces easy`, or `07` and `7`."""
+    words = re.split(r"[\s_]+|(?<=\w)-(?=\w)", unicodedata.normalize("NFC", name).casefold())
+    return " ".join(str(int(word)) if word.isdecimal() else word for word in words if word)
+
+
+def picture_key(label: str, stem: str) -> str:
+    """Twins in class folders have the same class and the same file name up to its suffix."""
+    return f"{name_key(label)}/{unicodedata.normalize('NFC', stem).casefold()}"
+
+
+def class_names(samples: Iterable[Sample]) -> list[str]:
+    """One spelling of each class, in natural order: 1, 2, 10."""
+
+    def natural(key: str) -> list[int | str]:
+        return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", key)]
+
+    spellings = {name_key(label): label for label in sorted({sample.label for sample in samples})}
+    return [unicodedata.normalize("NFC", spellings[key]) for key in sorted(spellings, key=natural)]

@@ -1,0 +1,81 @@
+"""CIFAR10-DVS and CIFAR-10. Which image a recording was filmed from is not known."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from event_transfer.data.collection import Collection, Sample
+from event_transfer.data.datasets.objects import from_torchvision
+from event_transfer.data.datasets.source import Source
+from event_transfer.data.events import Recording
+from event_transfer.data.folders import image_folders, recording_folders
+from event_transfer.errors import reading
+
+CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
+
+
+def open_archive(kind: Any, folder: Path) -> Collection | None:
+    """CIFAR's own files, through torchvision, which checks their MD5 before it unpickles them."""
+    if not (folder / kind.base_folder).is_dir():
+        return None
+    with reading(folder / kind.base_folder):
+        images = from_torchvision(kind(folder))
+    files = [str(folder / kind.base_folder / name) for name, _ in kind.train_list]
+    return replace(images, root=folder, files=files)
+
+
+def _open_recordings(folder: Path) -> Collection | None:
+    if (found := recording_folders(folder)) is None:
+        return None
+
+    def read(sample: Sample) -> Recording | np.ndarray:
+        recording = found.read(sample)
+        if str(sample.id).lower().endswith(".aedat"):  # the original files lie on their side
+            events = recording.events
+            events["x"], events["y"] = events["y"].copy(), events["x"].copy()
+        return recording
+
+    return replace(found, read=read)
+
+
+def _open_images(folder: Path) -> Collection | None:
+    from torchvision.datasets import CIFAR10
+
+    return open_archive(CIFAR10, folder) or image_folders(folder)
+
+
+def _fetch_recordings(folder: Path) -> None:
+    from tonic.datasets import CIFAR10DVS
+
+    CIFAR10DVS(str(folder))
+
+
+def _fetch_images(folder: Path) -> None:
+    from torchvision.datasets import CIFAR10
+
+    CIFAR10(folder, download=True)
+
+
+RECORDINGS = Source(
+    "CIFAR10-DVS",
+    "cifar10dvs/<class>/cifar10_<class>_<n>.aedat or .aedat4",
+    _open_recordings,
+    names=("cifar10dvs",),
+    size=10_000,
+    classes=CLASSES,
+    home="https://figshare.com/articles/dataset/CIFAR10-DVS_New/4724671",
+    fetch=_fetch_recordings,
+)
+IMAGES = Source(
+    "CIFAR-10",
+    "cifar10/cifar-10-batches-py, or cifar10/train/<class>/<image>",
+    _open_images,
+    names=("cifar10",),
+    marks=("cifar10batchespy",),
+    size=50_000,
+    classes=CLASSES,
+    home="https://www.cs.toronto.edu/~kriz/cifar.html",
+    fetch=_fetch_images,
+)

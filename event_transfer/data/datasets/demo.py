@@ -1,0 +1,33 @@
+"""scikit-learn's 1,797 digit images: half stay static, and half are filmed in simulation."""
+
+import numpy as np
+from PIL import Image
+
+from event_transfer.data.camera import Camera
+from event_transfer.data.collection import Collection, Sample
+from event_transfer.data.events import Recording
+
+_CAMERA = Camera(amplitude=4)
+_SIDE = 20
+
+
+def digits() -> tuple[Collection, Collection]:
+    """The simulated recordings and the static images. Ids are indices into `load_digits()`."""
+    from sklearn.datasets import load_digits
+    from sklearn.model_selection import train_test_split
+
+    data = load_digits()
+    samples = [Sample(i, str(digit), None, f"digits/{i}") for i, digit in enumerate(data.target)]
+    filmed, static = train_test_split(samples, test_size=0.5, stratify=data.target, random_state=0)
+
+    def image(sample: Sample) -> Image.Image:
+        grey = Image.fromarray((data.images[sample.id] * (255 / 16)).astype(np.uint8))
+        return grey.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+
+    def film(sample: Sample) -> Recording:
+        # A dark border, since the camera sees past the image's edge.
+        intensity = np.pad(np.asarray(image(sample)) / 255, 1)
+        events = _CAMERA.record(intensity, np.random.default_rng(int(sample.id)))
+        return Recording(events, (len(intensity) + _CAMERA.amplitude,) * 2)
+
+    return Collection(sorted(filmed), film, has_twins=False), Collection(sorted(static), image)

@@ -1,0 +1,117 @@
+"""N-Omniglot and Omniglot. A class is a character; drawings 1 to 15 train and 16 to 20 test."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from event_transfer.data.collection import Collection, Sample
+from event_transfer.data.datasets.source import Source
+from event_transfer.data.events import Recording
+from event_transfer.data.folders import files_below, subfolders
+from event_transfer.data.formats import read_events
+from event_transfer.data.images import read_image
+from event_transfer.errors import InputError, reading
+
+_TRAINING_DRAWINGS = 15
+# The drawings fill this square of the 346 x 260 sensor.
+_LEFT, _TOP, _SIDE = 54, 4, 250
+
+
+def drawing_picture(character: str | int, drawing: str | int) -> str:
+    return f"omniglot/{int(character)}/{int(drawing)}"
+
+
+def _files(root: Path, prefix: str, suffix: str) -> Iterator[tuple[str, str]]:
+    """Each file's path and class, such as `background/Greek/character01`."""
+    for half in subfolders(root):
+        if (name := half.name.lower().removeprefix(prefix)) in ("background", "evaluation"):
+            for file in files_below(half):
+                if file.lower().endswith(suffix):
+                    yield f"{half.name}/{file}", "/".join([name, *file.split("/")[-3:-1]])
+
+
+def _spans(table: Path) -> list[tuple[int, int]]:
+    """Below the header, a row for each drawing: its start and end are columns 2 and 3."""
+    spans = []
+    with reading(table):
+        for number, line in enumerate(table.read_text(encoding="utf-8-sig").splitlines()[1:], 2):
+            if fields := re.findall(r'[^\s,;"]+', line):
+                if not (len(fields) >= 3 and fields[1].isdecimal() and fields[2].isdecimal()):
+                    raise InputError(
+                        f"line {number} should give a start and an end in µs: {line!r}"
+                    )
+                spans.append((int(fields[1]), int(fields[2])))
+    return spans
+
+
+def _open_recordings(root: Path) -> Collection | None:
+    samples, files, spans = [], [], {}
+    for file, label in _files(root, "dvs_", ".aedat4"):
+        table = (root / file).with_suffix(".csv")
+        files += [str(root / file), str(table)]
+        for drawing, span in enumerate(_spans(table), 1):
+            part = "train" if drawing <= _TRAINING_DRAWINGS else "test"
+            with reading(root / file):
+                picture = drawing_picture(table.stem, drawing)
+            samples.append(Sample(f"{file}#{drawing:02}", label, part, picture))
+            spans[samples[-1].id] = file, span
+    read_once = lru_cache(maxsize=8)(read_events)  # a file holds 20 samples
+
+    def read(sample: Sample) -> Recording:
+        file, span = spans[sample.id]
+        events = read_once(root / file)
+        events = events[slice(*events["t"].searchsorted(span))].copy()
+        events["x"] -= _LEFT
+        events["y"] -= _TOP
+        x, y = events["x"], events["y"]
+        events = events[(x >= 0) & (x < _SIDE) & (y >= 0) & (y < _SIDE)]
+        if not len(events):
+            raise InputError(f"no events between {span[0]} and {span[1]} µs, the times in its csv")
+        return Recording(events, (_SIDE, _SIDE))
+
+    return Collection(samples, read, root, files) if samples else None
+
+
+def _open_images(root: Path) -> Collection | None:
+    samples = []
+    for file, label in _files(root, "images_", ".png"):
+        if not (numbers := re.fullmatch(r"(\d+)_(\d+)", Path(file).stem)):
+            raise InputError(f"{root / file}: Omniglot's files are named like 0709_01.png")
+        samples.append(Sample(file, label, None, drawing_picture(*numbers.groups())))
+    files = [f"{root}/{sample.id}" for sample in samples]
+    return (
+        Collection(samples, lambda s: read_image(f"{root}/{s.id}"), root, files)
+        if samples
+        else None
+    )
+
+
+def _fetch_images(folder: Path) -> None:
+    from torchvision.datasets import Omniglot
+
+    for background in (True, False):
+        Omniglot(folder, background=background, download=True)
+
+
+RECORDINGS = Source(
+    "N-Omniglot",
+    "nomniglot/dvs_{background,evaluation}/<alphabet>/characterNN/NNNN.aedat4 and NNNN.csv",
+    _open_recordings,
+    names=("nomniglot",),
+    marks=("dvsbackground",),
+    size=32_460,
+    classes=1_623,
+    home="https://figshare.com/articles/dataset/N-Omniglot/16821427",
+)
+IMAGES = Source(
+    "Omniglot",
+    "omniglot/images_{background,evaluation}/<alphabet>/characterNN/NNNN_NN.png",
+    _open_images,
+    names=("omniglot", "omniglotpy"),
+    marks=("imagesbackground",),
+    size=32_460,
+    classes=1_623,
+    home="https://github.com/brendenlake/omniglot",
+    fetch=_fetch_images,
+)

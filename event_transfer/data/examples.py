@@ -1,0 +1,55 @@
+"""Labelled rows of a loaded collection, ready to be drawn onto a device."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from event_transfer.data.cache import Loaded
+from event_transfer.data.collection import name_key
+
+
+class Examples:
+    """`examples[i]` is `(values, label)`, so this is also a map-style torch dataset.
+
+    Values are frames `[T, 2, H, W]` or a uint8 image `[1, H, W]`. They are mapped from the cache,
+    until `to` moves them to a GPU with room for them.
+    """
+
+    def __init__(self, source: Loaded, rows: Sequence[int], classes: Sequence[str]) -> None:
+        numbers = {name_key(name): number for number, name in enumerate(classes)}
+        samples = [source.collection.samples[row] for row in rows]
+        self.classes = classes
+        self.ids = [sample.id for sample in samples]
+        self.labels = np.array([numbers[name_key(sample.label)] for sample in samples], np.int64)
+        self.device = torch.device("cpu")
+        self._rows, self._values = np.array(rows, np.int64), source.values
+        self._resident: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, int]:
+        return self.take(np.array([index]))[0], int(self.labels[index])
+
+    def counts(self) -> Counter[str]:
+        return Counter(self.classes[label] for label in self.labels)
+
+    def to(self, device: torch.device) -> None:
+        self.device, self._resident = device, None
+        size = len(self) * self._values[0].nbytes
+        # Most of the memory is for the network's activations.
+        if device.type == "cuda" and 0 < size < torch.cuda.mem_get_info(device)[0] / 4:
+            self._resident = self.take(np.arange(len(self)))
+
+    def take(self, indices: np.ndarray) -> Tensor:
+        """The values of several examples, on the device."""
+        if self._resident is not None:
+            return self._resident[send(indices, self.device)]
+        return send(self._values[self._rows[indices]], self.device)
+
+
+def send(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")

@@ -1,0 +1,55 @@
+"""Read a recording, whatever its format. A new format is one reader and one line in `READERS`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from event_transfer.data.events import Recording
+from event_transfer.data.formats import aedat, arrays, atis, streams, text
+from event_transfer.errors import InputError, reading
+
+# A reader gives events, or ready frames [T, 2, H, W].
+READERS: dict[str, Callable[[Path], Recording | np.ndarray]] = {
+    ".bin": atis.read,
+    ".aedat": aedat.read,
+    ".aedat4": aedat.read,
+    ".dat": streams.read_dat,
+    ".raw": streams.read_raw,
+    ".es": streams.read_es,
+    ".h5": arrays.read_hdf5,
+    ".hdf5": arrays.read_hdf5,
+    ".mat": arrays.read_mat,
+    ".npy": arrays.read_numpy,
+    ".npz": arrays.read_numpy,
+    ".csv": text.read,
+    ".tsv": text.read,
+    ".txt": text.read,
+}
+
+
+def read_recording(path: str | os.PathLike[str]) -> Recording | np.ndarray:
+    """The events or the ready frames in a file. Any fault is an `InputError` that names it."""
+    path = Path(path)
+    with reading(path):
+        with path.open("rb") as file:
+            start = file.read(256)
+        if path.suffix.lower() not in READERS:
+            raise InputError(f"not a known kind of recording ({', '.join(READERS)})")
+        if not start:
+            raise InputError("the file is empty")
+        if b"<html" in start.lower() or b"<!doctype" in start.lower():
+            raise InputError("this is an HTML page, not a recording: its download probably failed")
+        recording = READERS[path.suffix.lower()](path)
+        if isinstance(recording, Recording) and not len(recording.events):
+            raise InputError("the file holds no events")
+        return recording
+
+
+def read_events(path: str | os.PathLike[str]) -> np.ndarray:
+    """A structured array `t, x, y, p` in time order, with `t` in microseconds and `p` 0 or 1."""
+    recording = read_recording(path)
+    if not isinstance(recording, Recording):
+        raise InputError(f"{path}: the file holds ready frames, not events")
+    return recording.events

@@ -1,0 +1,74 @@
+"""Containers of named arrays: NumPy, MATLAB and HDF5. Nothing is unpickled."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from event_transfer.data.events import Recording, from_array, from_columns, match_columns
+from event_transfer.errors import InputError, some
+
+
+def read_numpy(path: Path) -> Recording | np.ndarray:
+    with path.open("rb") as file:
+        if not file.peek().startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
+            raise InputError("not a NumPy file")
+        loaded = np.load(file, allow_pickle=False)
+        return interpret(loaded) if isinstance(loaded, np.ndarray) else _search(dict(loaded))
+
+
+def read_mat(path: Path) -> Recording | np.ndarray:
+    from scipy.io import matlab
+
+    if matlab.matfile_version(path)[0] == 2:  # MATLAB 7.3 writes HDF5
+        return read_hdf5(path)
+    # CEP-DVS's files fail the check of their compressed length, though they are whole.
+    return _search(
+        matlab.loadmat(path, simplify_cells=True, verify_compressed_data_integrity=False)
+    )
+
+
+def read_hdf5(path: Path) -> Recording | np.ndarray:
+    import h5py
+
+    with h5py.File(path) as file:
+        return _search(file)
+
+
+def interpret(array: np.ndarray) -> Recording | np.ndarray:
+    """An array of four dimensions is ready frames; any other should be events."""
+    if array.ndim != 4:
+        return Recording(from_array(array))
+    if array.shape[1] != 2 or not array.size:
+        raise InputError(f"expected ready frames [T, 2, H, W]; got {list(array.shape)}")
+    if not np.isfinite(array).all():
+        raise InputError("the frames hold values that are not finite")
+    return array
+
+
+def _search(container: Mapping[str, Any]) -> Recording | np.ndarray:
+    """The one recording in a container, at whatever depth."""
+    found = _candidates(container, "")
+    if len(found) != 1:
+        problem = f"{len(found)} recordings in one file" if found else "no t, x, y, p or frames"
+        names = found or [name for name in container if not name.startswith("__")]
+        raise InputError(f"{problem}: it holds {some(names)}")
+    (item,) = found.values()
+    return Recording(from_columns(item)) if isinstance(item, Mapping) else interpret(item[()])
+
+
+def _candidates(group: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    if len(match_columns(group)[0]) == 4:
+        return {prefix: group}
+    found: dict[str, Any] = {}
+    for name, item in group.items():
+        if isinstance(item, Mapping):
+            found |= _candidates(item, f"{prefix}{name}/")
+        elif hasattr(item, "shape") and (
+            len(match_columns(item.dtype.names or ())[0]) == 4
+            or item.shape[1:] == (4,)
+            or (item.ndim == 4 and (item.shape[1] == 2 or len(group) == 1))
+        ):
+            found[prefix + name] = item
+    return found

@@ -1,0 +1,179 @@
+"""Decide which recordings and images a run trains on, and which it is scored on."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from event_transfer.data import leaks
+from event_transfer.data.cache import Loaded
+from event_transfer.data.collection import class_names, name_key
+from event_transfer.data.examples import Examples
+from event_transfer.data.split import Split, split, subset
+from event_transfer.errors import InputError, some
+
+# How the static pool stands to the validation and test recordings.
+Twins = Literal["held out", "overlapping", "unknown", "no static images"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`split_seed` cuts the parts, and `seed` draws the subsets of the training part."""
+
+    split: Literal["samples", "classes"]
+    test_share: float
+    val_share: float
+    split_seed: int
+    events_per_class: int | None
+    event_share: float
+    static_share: float
+    protocol: Literal["held-out", "overlapping"]
+    seed: int
+
+
+@dataclass(frozen=True)
+class PairedData:
+    """`full_size` counts the training recordings before any subset is taken.
+
+    `seen` are the digests of the whole training and validation parts. One that a subset leaves
+    unused is no test recording either, since its twin may be among the static images.
+    """
+
+    classes: list[str]
+    train: Examples
+    val: Examples
+    test: Examples
+    static: Examples | None
+    full_size: int
+    seen: list[int]
+    twins: Twins
+    notes: list[str]
+
+
+def prepare(
+    events: Loaded, static: Loaded | None, originals: Loaded | None, selection: Selection
+) -> PairedData:
+    samples, notes = events.collection.samples, list[str]()
+    parts = _split_without_repeats(events, selection, notes)
+    classes = class_names(samples[row] for row in parts.train)
+    _check_classes(events, parts, classes, selection)
+
+    per_class = selection.events_per_class
+    train = subset(samples, parts.train, selection.event_share, per_class, selection.seed)
+    counts = Counter(name_key(samples[row].label) for row in train)
+    if per_class and (short := [name for name in classes if counts[name_key(name)] < per_class]):
+        notes.append(f"fewer than {per_class} training recordings: {some(short)}")
+
+    twins: Twins = "no static images"
+    pool = None
+    if static is not None:
+        rows = _matching_images(events, static, classes, notes)
+        pictures = {samples[row].picture for row in parts.val + parts.test}
+        found = leaks.twins(static, pictures, originals)
+        twins = _report_twins(events, static, originals, len(found), selection, notes)
+        if twins != "overlapping":
+            rows = [row for row in rows if row not in found]
+        rows = subset(static.collection.samples, rows, selection.static_share, None, selection.seed)
+        pool = Examples(static, rows, classes)
+        if not pool:
+            raise InputError(
+                "no static image is left once those of the test recordings are held out"
+            )
+        pictured = set(pool.labels.tolist())
+        if bare := [name for number, name in enumerate(classes) if number not in pictured]:
+            notes.append(
+                f"classes with no static image, paired with their recordings: {some(bare)}"
+            )
+
+    unseen = selection.split == "classes"
+    test_classes = class_names(samples[row] for row in parts.test) if unseen else classes
+    return PairedData(
+        classes,
+        train=Examples(events, train, classes),
+        # A budget of labels covers validation too.
+        val=Examples(events, [] if per_class else parts.val, classes),
+        test=Examples(events, parts.test, test_classes),
+        static=pool,
+        full_size=len(parts.train),
+        seen=events.digests[parts.train + parts.val].tolist(),
+        twins=twins,
+        notes=notes,
+    )
+
+
+def _split_without_repeats(events: Loaded, selection: Selection, notes: list[str]) -> Split:
+    samples = events.collection.samples
+    cut = split(
+        samples, selection.test_share, selection.val_share, selection.split_seed, selection.split
+    )
+    repeats = leaks.repeats(events, cut.val, cut.test)
+    repeats |= leaks.repeats(events, cut.train, cut.val + cut.test)
+    if repeats:
+        names = some([samples[row].id for row in sorted(repeats)], 3)
+        notes.append(f"left out, as copies of validation or test recordings: {names}")
+    train, val = ([row for row in rows if row not in repeats] for rows in (cut.train, cut.val))
+    if cut.train and not train:
+        raise InputError(
+            f"{events.collection.root}: every training recording is a copy of a test recording"
+        )
+    return Split(train, val, cut.test)
+
+
+def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: Selection) -> None:
+    samples, where = events.collection.samples, events.collection.root or "the event dataset"
+    if len(classes) < 2:
+        found = f"only {classes[0]}" if classes else "none"
+        raise InputError(f"{where}: training needs recordings of 2 classes or more; found {found}")
+    if not parts.test:
+        raise InputError(f"{where}: no recording is left to test on; a class needs 2 or more")
+    scored = parts.val + (parts.test if selection.split == "samples" else [])
+    trained = set(map(name_key, classes))
+    untrained = class_names(
+        samples[row] for row in scored if name_key(samples[row].label) not in trained
+    )
+    if untrained:
+        raise InputError(
+            f"{where}: no training recordings, or only copies of test ones, for {some(untrained)}"
+        )
+
+
+def _matching_images(
+    events: Loaded, static: Loaded, classes: list[str], notes: list[str]
+) -> list[int]:
+    images, trained = static.collection.samples, set(map(name_key, classes))
+    rows = [row for row, image in enumerate(images) if name_key(image.label) in trained]
+    if not rows:
+        raise InputError(
+            f"no class name is shared: the recordings have {some(classes, 4)}, "
+            f"and the images {some(class_names(images), 4)}"
+        )
+    recorded = set(map(name_key, class_names(events.collection.samples)))
+    if unused := [name for name in class_names(images) if name_key(name) not in recorded]:
+        notes.append(f"classes with images but no recordings, left out: {some(unused)}")
+    return rows
+
+
+def _report_twins(
+    events: Loaded,
+    static: Loaded,
+    originals: Loaded | None,
+    found: int,
+    selection: Selection,
+    notes: list[str],
+) -> Twins:
+    if selection.protocol == "overlapping":
+        notes.append(
+            f"overlapping protocol: training sees {found} pictures of validation or test recordings"
+        )
+        return "overlapping"
+    filmed = {sample.picture for sample in events.collection.samples} - {None}
+    named = any(image.picture in filmed for image in static.collection.samples)
+    if events.collection.has_twins and not named and originals is None:
+        notes.append(
+            "no recording can be matched to a static image by name, so no twin was held out"
+        )
+        return "unknown"
+    if found:
+        notes.append(
+            f"held out {found} static images that validation or test recordings were filmed from"
+        )
+    return "held out"

@@ -1,0 +1,77 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from event_transfer.engine.optimiser import Schedule
+from event_transfer.engine.runtime import Runtime
+from event_transfer.engine.task import Outcome, Task
+from event_transfer.errors import InputError
+from event_transfer.progress import bar
+
+
+class Batches(Protocol):
+    steps: int
+    steps_per_epoch: int
+
+    def __getitem__(self, step: int) -> Any: ...
+
+
+def train_step(
+    task: Task, batch: Any, optimiser: torch.optim.Optimizer, runtime: Runtime
+) -> Outcome:
+    with runtime.autocast():
+        outcome: Outcome = task(batch)
+    torch.stack(list(outcome.losses.values())).sum().backward()
+    optimiser.step()
+    optimiser.zero_grad()
+    return outcome
+
+
+def fit(
+    task: Task,
+    batches: Batches,
+    optimiser: torch.optim.Optimizer,
+    schedule: Schedule,
+    runtime: Runtime,
+) -> Iterator[dict[str, Any]]:
+    """Train, and yield a record after each epoch. No value reaches the host in between."""
+    started = time.perf_counter()
+    with bar("training", batches.steps) as advance:
+        for epoch, first in enumerate(range(0, batches.steps, batches.steps_per_epoch), 1):
+            task.train()
+            steps = range(first, min(first + batches.steps_per_epoch, batches.steps))
+            logged: list[Tensor] = []
+            for step in steps:
+                for group in optimiser.param_groups:
+                    group["lr"] = schedule.at(step, batches.steps)
+                outcome = train_step(task, batches[step], optimiser, runtime)
+                figures = [*outcome.losses.values(), *outcome.metrics.values()]
+                logged.append(torch.stack(figures).detach())
+                advance()
+            yield {
+                "epoch": epoch,
+                "step": steps.stop,
+                "seconds": round(time.perf_counter() - started, 3),
+                "lr": optimiser.param_groups[0]["lr"],
+                **_summarise(outcome, torch.stack(logged).mean(0).tolist(), epoch),
+            }
+
+
+@torch.no_grad()
+def _summarise(last: Outcome, means: list[float], epoch: int) -> dict[str, Any]:
+    losses = dict(zip(last.losses, means, strict=False))
+    for name, value in losses.items():
+        if not math.isfinite(value):
+            raise InputError(f"the {name} loss became {value} in epoch {epoch}: try a lower lr")
+    return {
+        "loss": sum(losses.values()),
+        **{f"loss_{name}": value for name, value in losses.items()},
+        **dict(zip(last.metrics, means[len(losses) :], strict=True)),
+        **{name: value.tolist() for name, value in last.snapshot().items()},
+    }

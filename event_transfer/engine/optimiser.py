@@ -1,0 +1,44 @@
+"""AdamW and its learning-rate schedules."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import nn
+
+_FINAL_LR = 1e-5
+_DROP_AT = 0.8
+
+
+def adamw(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.AdamW:
+    """Only weight matrices and kernels decay: not biases, norms or the gates."""
+    learned = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [p for p in learned if p.ndim > 1], "weight_decay": weight_decay},
+        {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, lr, fused=True)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """A linear rise to `lr` over the share `warmup` of the run.
+
+    Then `cosine` falls to 1e-5 at the end, and `step` drops to a tenth at 80%.
+    """
+
+    lr: float
+    warmup: float
+    kind: Literal["cosine", "step"]
+
+    def at(self, step: int, steps: int) -> float:
+        rise = round(self.warmup * steps)
+        if step < rise:
+            return self.lr * (step + 1) / rise
+        if self.kind == "step":
+            return self.lr if step < _DROP_AT * steps else self.lr / 10
+        final = min(_FINAL_LR, self.lr)
+        return (
+            final + (self.lr - final) * (1 + math.cos(math.pi * (step - rise) / (steps - rise))) / 2
+        )

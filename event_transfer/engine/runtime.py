@@ -1,0 +1,58 @@
+"""The device, the precision and the path that a run takes."""
+
+from dataclasses import dataclass
+
+import torch
+
+from event_transfer.errors import InputError
+from event_transfer.nn import compiler_problem
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """`unfused_because` is None on the fused path."""
+
+    device: torch.device
+    precision: str
+    unfused_because: str | None
+
+    @property
+    def path(self) -> str:
+        return "unfused" if self.unfused_because else "fused"
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    def __str__(self) -> str:
+        reason = f" ({self.unfused_because})" if self.unfused_because else ""
+        return f"{self.path} path{reason}, {self.precision}, channels-last, on {self.device}"
+
+
+def choose_runtime(device: torch.device, precision: str, fused: bool) -> Runtime:
+    if precision == "auto":
+        precision = "bf16" if gains_from_bf16(device) else "fp32"
+    return Runtime(device, precision, compiler_problem(device.type) if fused else "fused = false")
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        probe = torch.zeros(1, device=name)
+        probe.item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        cause = str(error).strip().splitlines()[0]
+        raise InputError(f"device {name!r} cannot be used: {cause}") from error
+    return probe.device
+
+
+def gains_from_bf16(device: torch.device) -> bool:
+    """Only hardware with bf16 instructions does: emulating them is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return (
+        device.type == "cpu"
+        and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        and torch.backends.mkldnn.is_available()
+        and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )

@@ -1,0 +1,8 @@
+"""The one place where a config becomes objects."""
+
+from event_transfer.experiment.data import load_pairs
+from event_transfer.experiment.evaluation import evaluate
+from event_transfer.experiment.saved_model import load_model
+from event_transfer.experiment.training import train
+
+__all__ = ["evaluate", "load_model", "load_pairs", "train"]

@@ -1,0 +1,46 @@
+"""What a run says while it trains."""
+
+from datetime import timedelta
+from typing import Any
+
+from event_transfer.data.loader import PairedLoader
+from event_transfer.experiment.data import RunData
+from event_transfer.progress import say
+from event_transfer.runs import Run
+
+
+def introduce(run: Run, data: RunData, loader: PairedLoader) -> None:
+    config, pairs = data.config, data.pairs
+    for note in pairs.notes:
+        say(f"note: {note}")
+    say(
+        f"{len(pairs.classes)} classes; {'simulated ' if data.simulated else ''}recordings: "
+        f"{len(pairs.train):,} to train, {len(pairs.val):,} to validate, "
+        f"{len(pairs.test):,} to test; {len(pairs.static or ()):,} static images"
+    )
+    say(
+        f"{config.method} on {config.model}, T = {config.time_steps}, {config.size} px; "
+        f"{loader.steps:,} steps of {loader.batch_size}, into {run.path}"
+    )
+
+
+class EpochLines:
+    """A line for each epoch, with the time left, which a log file shows too."""
+
+    def __init__(self, loader: PairedLoader) -> None:
+        self.steps, self.epochs = loader.steps, -(-loader.steps // loader.steps_per_epoch)
+        self.first: dict[str, Any] = {}
+
+    def report(self, record: dict[str, Any]) -> None:
+        line = f"epoch {record['epoch']}/{self.epochs}  loss {record['loss']:.3f}"
+        line += f"  train {record['train_accuracy']:.1%}"
+        if "val_accuracy" in record:
+            line += f"  val {record['val_accuracy']:.1%}"
+        # The pace is taken after the first epoch, which may have compiled kernels.
+        if self.first:
+            pace = (record["seconds"] - self.first["seconds"]) / (
+                record["step"] - self.first["step"]
+            )
+            line += f"  {timedelta(seconds=round(pace * (self.steps - record['step'])))} left"
+        self.first = self.first or record
+        say(line)

@@ -1,0 +1,82 @@
+"""From the folders or datasets that a user names to listed collections."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from event_transfer.config import Config, resolve
+from event_transfer.data.collection import Collection
+from event_transfer.data.datasets import DATASETS, Source, demo
+from event_transfer.data.datasets.objects import from_tonic, from_torchvision
+from event_transfer.data.simulate import MARKER
+from event_transfer.errors import InputError
+from event_transfer.progress import say
+
+
+@dataclass(frozen=True)
+class Request:
+    """A config, and the dataset objects given for `events` or `static`, which it cannot hold."""
+
+    config: Config
+    datasets: dict[str, Any] = field(default_factory=dict)
+
+
+def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str, Any]) -> Request:
+    datasets = {
+        side: settings[side]
+        for side in ("events", "static")
+        if not isinstance(settings.get(side), str | os.PathLike | None)
+    }
+    return Request(resolve(recipe, file, settings | dict.fromkeys(datasets)), datasets)
+
+
+def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collection | None]:
+    """The recordings and, if wanted, the training part of the static images."""
+    config = asked.config
+    if config.recipe == "demo":
+        if config.events or config.static or asked.datasets:
+            raise InputError("the demo makes its own data: for yours, use the recipe folder")
+        events, static = demo.digits()
+        return events, static if with_static else None
+
+    found, missing = [], []
+    sides = ("events", "static") if with_static else ("events",)
+    for side, source, adapt in zip(
+        sides, DATASETS[config.recipe], (from_tonic, from_torchvision), strict=False
+    ):
+        chosen: Path | None = getattr(config, side)
+        folder = Path(os.path.abspath(chosen or config.data))  # noqa: PTH100 (keeps a link's name)
+        if side in asked.datasets:
+            found.append(adapt(asked.datasets[side]))
+        elif collection := _find(source, folder, chosen is not None, config.download):
+            found.append(collection)
+        elif side == "static" and not chosen and found and found[0].originals:
+            found.append(found[0].originals)
+        else:
+            missing.append(source.missing(folder, f"--{side}"))
+    if missing:
+        raise InputError("\n".join(missing))
+    if not with_static:
+        return found[0], None
+    static = found[1].where(lambda sample: sample.part in (None, "train"))
+    if not static.samples:
+        raise InputError(
+            f"{static.root}: only training images are used, and there is no train folder"
+        )
+    return found[0], static
+
+
+def is_simulated(config: Config, events: Collection) -> bool:
+    if events.root is None:
+        return config.recipe == "demo"
+    return (events.root / MARKER).is_file()
+
+
+def _find(source: Source, folder: Path, chosen: bool, download: bool) -> Collection | None:
+    found = source.find(folder, chosen)
+    if found is None and download and source.fetch:
+        say(f"downloading {source.title} into {folder}")
+        source.download(folder)
+        return source.find(folder, chosen)
+    return found

@@ -1,0 +1,134 @@
+"""One run, from its settings to its folder."""
+
+import copy
+import os
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from event_transfer.config import Config
+from event_transfer.data.loader import PairedLoader
+from event_transfer.engine.loop import fit
+from event_transfer.engine.optimiser import Schedule, adamw
+from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime
+from event_transfer.engine.scoring import accuracy, episode_classes
+from event_transfer.experiment.data import RunData, load_data, make_loader
+from event_transfer.experiment.evaluation import score
+from event_transfer.experiment.methods import method_of
+from event_transfer.experiment.reporting import EpochLines, introduce
+from event_transfer.experiment.saved_model import save_model
+from event_transfer.experiment.sources import open_sources, request
+from event_transfer.models import check_model, create_model
+from event_transfer.progress import say
+from event_transfer.runs import FORMAT_VERSION, Run
+from event_transfer.runs.folder import check_free
+
+_CHECKPOINT_SECONDS = 60
+
+
+def train(
+    recipe: str,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a recipe, score the test recordings once, and return the run's folder.
+
+    `settings` override those of the file `config`, which override the recipe's. `events` and
+    `static` are folders, or tonic and torchvision datasets. `out` must be new or empty, and
+    defaults to a new folder under `runs/`.
+    """
+    started = time.perf_counter()
+    asked = request(recipe, config, settings)
+    # The quick checks come first, and the folder last, so that a mistake leaves nothing behind.
+    method, device = method_of(asked.config), choose_device(asked.config.device)
+    check_model(asked.config.model, asked.config.size)
+    if out is not None:
+        check_free(Path(out))
+    data = load_data(asked.config, *open_sources(asked, method.uses_static))
+    if data.config.split == "classes":
+        episode_classes(data.pairs.test, data.config.ways, data.config.shots)
+    loader = make_loader(data, device)
+    default = Path("runs", f"{recipe}-{data.config.method}")
+    run = Run.create_numbered(default) if out is None else Run.create(Path(out))
+    _record_inputs(run, data)
+    introduce(run, data, loader)
+
+    runtime = choose_runtime(device, data.config.precision, data.config.fused)
+    say(str(runtime))
+    chosen = _fit_and_choose(run, data.config, loader, runtime)
+    run.write(
+        "summary.json",
+        {
+            "format_version": FORMAT_VERSION,
+            "test_accuracy": score(run, data.config, data.pairs.test, device),
+            "test_recordings": len(data.pairs.test),
+            "val_accuracy": chosen.get("val_accuracy"),
+            "epoch": chosen["epoch"],
+            "steps": loader.steps,
+            "simulated": data.simulated,
+            "twins": data.pairs.twins,
+            "path": runtime.path,
+            "precision": runtime.precision,
+            "device": str(device),
+            "seconds": round(time.perf_counter() - started, 1),
+            "versions": {name: version(name) for name in ("event-transfer", "torch")},
+            "notes": data.pairs.notes,
+        },
+    )
+    return run
+
+
+def _fit_and_choose(
+    run: Run, config: Config, loader: PairedLoader, runtime: Runtime
+) -> dict[str, Any]:
+    """Save the model of the best epoch on validation data, or else the last. Return its record."""
+    classes, val = loader.data.classes, loader.data.val
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(config.seed)
+        model = create_model(
+            config.model, len(classes), size=config.size, norm=config.norm, fused=config.fused
+        )
+        task = method_of(config).build(model, config).to(runtime.device)
+    optimiser = adamw(task, config.lr, config.weight_decay)
+    schedule = Schedule(config.lr, config.warmup, config.schedule)
+
+    chosen: dict[str, Any] = {}
+    state, saved_at, lines = model.state_dict(), time.monotonic(), EpochLines(loader)
+    for record in fit(task, loader, optimiser, schedule, runtime):
+        if val:
+            with runtime.autocast():
+                record["val_accuracy"] = accuracy(model, val)
+        if record.get("val_accuracy", 0) >= chosen.get("val_accuracy", 0):
+            chosen, state = record, copy.deepcopy(model.state_dict())
+        run.log(record)
+        lines.report(record)
+        if record["step"] == loader.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            checkpoint = {
+                "format_version": FORMAT_VERSION,
+                "step": record["step"],
+                "task": task.state_dict(),
+                "optimiser": optimiser.state_dict(),
+                "chosen": {"record": chosen, "model": state},
+            }
+            with run.replacing("checkpoint.pt") as partial, partial.open("wb") as file:
+                torch.save(checkpoint, file)
+            saved_at = time.monotonic()
+    save_model(run, state, config, classes)
+    return chosen
+
+
+def _record_inputs(run: Run, data: RunData) -> None:
+    pairs = data.pairs
+    parts = {"train": pairs.train, "val": pairs.val, "test": pairs.test}
+    ids = {part: examples.ids for part, examples in parts.items()}
+    run.write("config.json", data.config.model_dump(mode="json"))
+    run.write(
+        "splits.json",
+        {"events": ids, "static": {"train": pairs.static.ids if pairs.static else []}},
+    )
+    run.write("seen.json", pairs.seen)

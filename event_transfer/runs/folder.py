@@ -1,0 +1,86 @@
+"""One run's folder. A second run is never let into it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from event_transfer.errors import InputError, reading
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run folder. It can be used wherever a path can."""
+
+    path: Path
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.path)
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> Self:
+        if not Path(path, "config.json").is_file():
+            raise InputError(f"{os.fspath(path)} is not a run folder: it has no config.json")
+        return cls(Path(path))
+
+    @classmethod
+    def create(cls, path: Path) -> Self:
+        check_free(path)
+        path.mkdir(parents=True, exist_ok=True)
+        try:
+            # Of two runs that start at once, only one can create this.
+            (path / "metrics.jsonl").touch(exist_ok=False)
+        except FileExistsError:
+            raise _taken(path) from None
+        return cls(path)
+
+    @classmethod
+    def create_numbered(cls, stem: Path) -> Self:
+        """The first free one of `stem-1`, `stem-2` and so on."""
+        for number in count(1):
+            with suppress(InputError):
+                return cls.create(stem.with_name(f"{stem.name}-{number}"))
+        raise AssertionError
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.read("summary.json")
+
+    @property
+    def test_accuracy(self) -> float:
+        return float(self.summary["test_accuracy"])
+
+    def read(self, name: str) -> Any:
+        with reading(self.path / name):
+            return json.loads((self.path / name).read_text(encoding="utf-8"))
+
+    def write(self, name: str, value: object) -> None:
+        with self.replacing(name) as partial:
+            partial.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+
+    def log(self, record: dict[str, Any]) -> None:
+        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
+            file.write(json.dumps(record) + "\n")
+
+    @contextmanager
+    def replacing(self, name: str) -> Iterator[Path]:
+        """A path to write to. It becomes the file `name` only once it is whole."""
+        partial = self.path / f"{name}.partial"
+        try:
+            yield partial
+            partial.replace(self.path / name)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def check_free(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise _taken(path)
+
+
+def _taken(path: Path) -> InputError:
+    return InputError(f"{path} already exists and is not an empty folder: choose another --out")

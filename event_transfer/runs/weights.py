@@ -1,0 +1,31 @@
+"""Weights as safetensors, with a description that is enough to rebuild and feed the model."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from event_transfer.errors import InputError, reading
+
+FORMAT_VERSION = 1
+
+
+def write_weights(path: Path, state: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
+    metadata = {"format_version": FORMAT_VERSION, **description}
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in state.items()}
+    path.write_bytes(save(tensors, {key: json.dumps(value) for key, value in metadata.items()}))
+
+
+def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    with reading(path), safe_open(path, "pt") as file:
+        metadata = file.metadata() or {}
+        if "format_version" not in metadata:
+            raise InputError("these weights were not saved by event-transfer")
+        description = {key: json.loads(value) for key, value in metadata.items()}
+        if description["format_version"] > FORMAT_VERSION:
+            raise InputError("these weights were saved by a newer event-transfer: upgrade it")
+        return {name: file.get_tensor(name) for name in file.keys()}, description  # noqa: SIM118

@@ -1,0 +1,43 @@
+"""He et al.'s transfer: one backbone, a static stream and an event stream."""
+
+from torch import Tensor, nn
+
+from event_transfer.data.loader import Batch
+from event_transfer.engine.task import Outcome, Task
+from event_transfer.losses import CKALoss, KnowledgeTransferLoss
+from event_transfer.models import Classifier
+from event_transfer.tasks.supervised import batch_accuracy
+
+
+class Transfer(Task):
+    """The static stream has a head of its own unless `shared_head`. It is no part of the model."""
+
+    model: Classifier
+
+    def __init__(self, model: Classifier, loss: KnowledgeTransferLoss, shared_head: bool) -> None:
+        super().__init__()
+        self.model, self.loss = model, loss
+        head = model.head
+        self.static_head = head if shared_head else nn.Linear(head.in_features, head.out_features)
+
+    def forward(self, batch: Batch) -> Outcome:
+        assert batch.slid is not None
+        features, static_embedding = self.model.backbone(batch.static)
+        static_logits = self.static_head(features)
+        logits, embedding = self.model(batch.events)
+        losses = self.loss.terms(static_logits, logits, static_embedding, embedding, batch.labels)
+        metrics = {
+            "train_accuracy": batch_accuracy(logits, batch.labels),
+            "static_accuracy": batch_accuracy(static_logits, batch.labels),
+            "slid": batch.slid.float().mean(),
+        }
+        return Outcome(losses, metrics, lambda: self._snapshot(static_embedding, embedding))
+
+    def _snapshot(self, static: Tensor, event: Tensor) -> dict[str, Tensor]:
+        cka = self.loss.align if isinstance(self.loss.align, CKALoss) else CKALoss()
+        return {
+            "gates": self.loss.coefficients,
+            "cka": cka.similarity(static, event).mean(),
+            # The batch is in random order, so this breaks the pairs: it is CKA by chance alone.
+            "cka_shuffled": cka.similarity(static, event.roll(1, 1)).mean(),
+        }
