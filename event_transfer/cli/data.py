@@ -86,7 +86,7 @@ def simulate(
     amplitude: Annotated[int, Option(min=1, help="Length of a saccade, in pixels.")] = 6,
     threshold: Annotated[
         float, Option(min=0.01, help="Change of log intensity for one event.")
-    ] = 0.3,
+    ] = 0.15,
     noise: Annotated[
         float, Option(min=0, max=1000, help="Random events per pixel and second.")
     ] = 0.3,

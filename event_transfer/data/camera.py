@@ -21,7 +21,7 @@ class Camera:
     pixel and second. The image moves by `amplitude` pixels, and the sensor is that much larger.
     """
 
-    threshold: float = 0.3
+    threshold: float = 0.15
     noise: float = 0.3
     amplitude: int = 6
     dark: float = 0.1
@@ -56,7 +56,7 @@ def _view(scene: np.ndarray, top: float, left: float, height: int, width: int) -
 @numba.njit(cache=True, nogil=True)
 def _crossings(levels: np.ndarray, thresholds: np.ndarray, interval: float) -> np.ndarray:
     """Rows t, x, y, p, for levels `[H, W, renders]` that change linearly between renders."""
-    events = []
+    events: list[int] = []
     for y, x in np.ndindex(thresholds.shape):
         level, threshold = levels[y, x], thresholds[y, x]
         reference = float(level[0])
@@ -65,5 +65,5 @@ def _crossings(levels: np.ndarray, thresholds: np.ndarray, interval: float) -> n
                 on = level[step] > reference
                 reference += threshold if on else -threshold
                 early = (level[step] - reference) / (level[step] - level[step - 1])
-                events.append((int((step - early) * interval), x, y, int(on)))
+                events.extend((int((step - early) * interval), x, y, int(on)))
     return np.array(events, np.int64).reshape(-1, 4)

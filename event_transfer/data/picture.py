@@ -24,7 +24,7 @@ def draw_pairs(data: PairedData, rows: int, path: Path) -> None:
         frames, label = data.train[index]
         axes[0].set_ylabel(data.classes[label], rotation=0, ha="right", parse_math=False)
         if data.static and len(images := np.flatnonzero(data.static.labels == label)):
-            axes[0].imshow(data.static[images[0]][0][0], cmap="gray", vmin=0, vmax=255)
+            axes[0].imshow(data.static[images[0]][0][0].numpy(), cmap="gray", vmin=0, vmax=255)
         for axis, colours in zip(axes[1:], _colours(frames.numpy()), strict=True):
             axis.imshow(colours)
     for axis, title in zip(

@@ -23,9 +23,9 @@ def accuracy(model: Classifier, examples: Examples) -> float:
 
 
 def few_shot_accuracy(model: Classifier, examples: Examples, ways: int, shots: int) -> float:
-    """N-way K-shot accuracy on unseen classes, over `EPISODES` fixed episodes.
+    """N-way K-shot accuracy on unseen classes, over fixed episodes.
 
-    One query of each class goes to the nearest class mean of time-averaged embeddings, by cosine.
+    One query of each class goes to the nearest class mean, by cosine of time-mean embeddings.
     """
     members = episode_classes(examples, ways, shots)
     embeddings = _apply(model, examples, lambda output: output.embedding.float().mean(0)).cpu()

@@ -7,7 +7,7 @@ from event_transfer.data.camera import Camera
 from event_transfer.data.collection import Collection, Sample
 from event_transfer.data.events import Recording
 
-_CAMERA = Camera(amplitude=4)
+_CAMERA = Camera(threshold=0.3, amplitude=4)
 _SIDE = 20
 
 

@@ -1,17 +1,16 @@
 """Events as text, one to a line, with or without a header."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from event_transfer.data.events import Recording, from_array, from_columns, match_columns
 from event_transfer.errors import InputError
 
-_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|true|false", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan|-?inf|true|false", re.IGNORECASE)
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -23,61 +22,75 @@ class _Lines:
         self.number, self.text = 0, ""
 
     def __iter__(self) -> Iterator[str]:
-        for self.number, self.text in self.numbered:  # noqa: B020
-            if self.text.strip(' \t\n,;|"'):
-                yield self.text
+        for number, text in self.numbered:
+            if text.strip(' \t\n,;|"'):
+                self.number, self.text = number, text
+                yield text
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"line {self.number}, {self.text.strip()!r}: {cause}")
 
 
 def read(path: Path) -> Recording:
     with path.open(encoding="utf-8-sig") as file:
         lines = _Lines(file)
-        above: list[str] = []
+        header: list[str] = []
         for first in lines:
-            if len(fields := _split(first)) >= 4 and sum(map(_is_number, fields)) >= 3:
+            if first[0] not in "#%" and (header or _is_data(first)):
                 break
-            above.append(first.lstrip("#% "))
+            header = _header(first) or header
         else:
             raise InputError("no line holds the four numbers of an event: t, x, y, p")
-
-        header = _header(above, len(fields))
-        wanted = list(match_columns(header)[0].values())
-        columns = [header.index(name) for name in wanted] or None
-        words: Any = {i: _truth for i, field in enumerate(fields) if field.lower() in _TRUTH}
-        try:
-            table = np.loadtxt(
-                chain([first], lines),
-                delimiter=_separator(first),
-                usecols=columns,
-                converters=words,
-                quotechar='"',
-                ndmin=2,
-            )
-        except UnicodeError:
-            raise
-        except ValueError as error:
-            cause = re.sub(r" at row \d+.*", "", str(error))
-            hint = " (write numbers with a decimal point only)" if "," in cause else ""
-            raise InputError(
-                f"line {lines.number}, {lines.text.strip()!r}: {cause}{hint}"
-            ) from None
-    if header:
-        return Recording(from_columns(dict(zip(wanted, table.T, strict=True))))
+        fields = _split(first)
+        if header and len(header) != len(fields):
+            raise lines.error(f"the header has {len(header)} columns and the data {len(fields)}")
+        columns = {name: header.index(name) for name in match_columns(header)[0].values()}
+        wanted = columns.values() or [index for index, field in enumerate(fields) if field]
+        table = _parse(first, lines, list(wanted))
+    if columns:
+        return Recording(from_columns(dict(zip(columns, table.T, strict=True))))
     return Recording(from_array(table))
 
 
-def _header(above: list[str], width: int) -> list[str]:
-    """The column names among the lines above the data. Titles and comments are passed over."""
-    for line in reversed(above):
-        names = _split(line)
-        found, _ = match_columns(names)
-        if len(found) == 4:
-            if len(names) != width:
-                raise InputError(f"the header has {len(names)} columns and the data {width}")
-            return names
-        if len(names) == width and (found or _separator(line)):
-            missing = ", ".join(field for field in "txyp" if field not in found)
-            raise InputError(f"no column for {missing} in the header {line.strip()!r}")
+def _parse(first: str, lines: _Lines, wanted: list[int]) -> np.ndarray:
+    # Other columns are parsed too, not skipped, so that a line of another length is noticed.
+    converters: dict[int, Callable[[str], float]] = {
+        index: _truth if index in wanted else len
+        for index, field in enumerate(_split(first))
+        if index not in wanted or field.lower() in _TRUTH
+    }
+    rows = chain([first], lines)
+    try:
+        table = np.loadtxt(
+            rows, delimiter=_separator(first), converters=converters, quotechar='"', ndmin=2
+        )
+    except UnicodeError:
+        raise
+    except ValueError as error:
+        cause = re.sub(r" at row \d+.*", "", str(error))
+        hint = " (write numbers with a decimal point only)" if "," in cause else ""
+        raise lines.error(cause + hint) from None
+    return table[:, wanted]
+
+
+def _header(line: str) -> list[str]:
+    """The column names in a line above the data, or none if it is a title or a comment."""
+    names = _split(line.lstrip("#% "))
+    found, _ = match_columns(names)
+    if len(found) == 4:
+        return names
+    is_table = sum(map(bool, names)) == 4 and (found or _separator(line))
+    if is_table and (len(found) > 1 or line[0] not in "#%"):
+        missing = ", ".join(field for field in "txyp" if field not in found)
+        raise InputError(f"no column for {missing} in the header {line.strip()!r}")
     return []
+
+
+def _is_data(line: str) -> bool:
+    """Two numbers alone are the sensor's size, which some files begin with."""
+    numbers = [_NUMBER.fullmatch(field) is not None for field in _split(line) if field]
+    is_size = numbers == [True, True] and len(_split(line)) == 2
+    return not is_size and sum(numbers) >= min(len(numbers), 3)
 
 
 def _separator(line: str) -> str | None:
@@ -85,14 +98,7 @@ def _separator(line: str) -> str | None:
 
 
 def _split(line: str) -> list[str]:
-    fields = [field.strip().strip('"') for field in line.split(_separator(line))]
-    while fields and not fields[-1]:
-        fields.pop()
-    return fields
-
-
-def _is_number(field: str) -> bool:
-    return _NUMBER.fullmatch(field) is not None
+    return [field.strip().strip('"') for field in line.split(_separator(line))]
 
 
 def _truth(field: str) -> float:

@@ -1,0 +1,109 @@
+"""Time one training step of ours beside other implementations, on the same work.
+
+Each runs in a process of its own, and they take turns, so that a drifting machine slows all alike.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+
+import torch
+from contenders import CONTENDERS, Work
+
+
+class Worker:
+    """The state of one contender's process."""
+
+    @classmethod
+    def start(cls, name: str, work: Work, scratch: str | None) -> float:
+        """Take the first step, compiling included, and return its time."""
+        if scratch:
+            tempfile.tempdir = scratch  # where the compiler keeps its precompiled headers
+            os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = scratch
+        torch.backends.cudnn.benchmark = True
+        cls.step, cls.device = CONTENDERS[name](work), work.runtime().device
+        cls.baseline = cls.peak_bytes()
+        return cls.time_step()
+
+    @classmethod
+    def time_step(cls) -> float:
+        started = time.perf_counter()
+        cls.step()
+        if cls.device.type == "cuda":
+            torch.cuda.synchronize(cls.device)
+        seconds = time.perf_counter() - started
+        if cls.device.type == "cuda" and torch.cuda.mem_get_info(cls.device)[0] < 2**35:
+            torch.cuda.empty_cache()  # the next contender needs the room
+        return seconds
+
+    @classmethod
+    def peak_bytes(cls) -> int:
+        if cls.device.type == "cuda":
+            return torch.cuda.max_memory_allocated(cls.device)
+        unit = 1 if sys.platform == "darwin" else 1024
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+    @classmethod
+    def memory(cls) -> int:
+        """On a GPU the peak allocation, and on a CPU the growth of the peak resident size."""
+        return cls.peak_bytes() - (cls.baseline if cls.device.type == "cpu" else 0)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=["vggsnn", "resnet18"], default="vggsnn")
+    parser.add_argument("--time-steps", type=int, default=10)
+    parser.add_argument("--batch-size", type=int, default=8)
+    parser.add_argument("--size", type=int, default=48)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto")
+    parser.add_argument(
+        "--against", nargs="*", choices=list(CONTENDERS)[1:], default=["loop"], help="default: loop"
+    )
+    parser.add_argument("--all", action="store_true", help="time every contender")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--warm", action="store_true", help="reuse compiled kernels")
+    args = parser.parse_args()
+    work = Work(
+        args.model, args.time_steps, args.batch_size, args.size, args.device, args.precision
+    )
+    names = list(CONTENDERS) if args.all else ["ours", *args.against]
+    print(
+        f"{work}\n{work.runtime(fused=True)}; torch {torch.__version__}, {torch.get_num_threads()} threads\n"
+    )
+
+    with ExitStack() as stack:
+        pools, first = {}, {}
+        for name in names:
+            scratch = None if args.warm else stack.enter_context(tempfile.TemporaryDirectory())
+            pools[name] = stack.enter_context(
+                ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+            )
+            first[name] = pools[name].submit(Worker.start, name, work, scratch).result()
+            print(f"{name}: first step {first[name]:.1f} s", file=sys.stderr, flush=True)
+        rounds = [
+            {name: pool.submit(Worker.time_step).result() for name, pool in pools.items()}
+            for _ in range(args.rounds + 1)
+        ][1:]
+        memory = {name: pool.submit(Worker.memory).result() for name, pool in pools.items()}
+
+    medians = {name: statistics.median(times[name] for times in rounds) for name in names}
+    print("| Implementation | Step, median | Range | Times ours | Peak memory | First step |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, median in medians.items():
+        low, *_, high = sorted(times[name] for times in rounds * 2)
+        print(
+            f"| {name} | {median:.3f} s | {low:.3f} to {high:.3f} | {median / medians['ours']:.2f} "
+            f"| {memory[name] / 1e9:.2f} GB | {first[name]:.0f} s |"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+import torch
+from makers import TINY
+from torch.nn.functional import pad
+from torch.testing import assert_close
+
+from event_transfer import load_pairs
+from event_transfer.data.augment import Augmentation
+from event_transfer.data.sliding import Sliding
+
+
+def loader(root, **settings):
+    return load_pairs("folder", data=root, **TINY | {"max_steps": 40, "batch_size": 8} | settings)
+
+
+def test_each_recording_is_paired_with_an_image_of_its_class(own, device):
+    pairs = loader(own, shift=0, sliding=False, device=str(device))
+    recordings = {x.cpu().numpy().tobytes(): label for x, label in pairs.data.train}
+    images = {x.cpu().numpy().tobytes(): label for x, label in pairs.data.static}
+    drawn = set()
+    for events, static, labels, _ in pairs:
+        assert events.shape == static.shape == (2, 8, 2, 8, 8)
+        assert torch.equal(static, static[:1, :, :1].expand_as(static))
+        for index, label in enumerate(labels.tolist()):
+            image = (static[0, index, 0] * 255).round().byte().cpu().numpy().tobytes()
+            assert recordings[events[:, index].cpu().numpy().tobytes()] == images[image] == label
+            drawn.add(image)
+    assert drawn == set(images)
+
+
+@pytest.mark.parametrize(
+    ("sliding", "expected"),
+    [
+        (Sliding(), [0, 0.064, 0.125, 0.729]),
+        (Sliding(end=0.8), [0, 0.125, 0.625**3, 1]),
+        (Sliding("switch"), [0, 0, 1, 1]),
+        (Sliding("never"), [0, 0, 0, 0]),
+    ],
+)
+def test_sliding_schedules(sliding, expected):
+    assert [sliding.probability(done) for done in (0, 0.4, 0.5, 0.9)] == pytest.approx(expected)
+
+
+def test_a_slid_sample_is_its_own_recording(own):
+    batches = list(loader(own, max_steps=200))
+    for batch in batches:
+        assert torch.equal(
+            (batch.static == batch.events).transpose(0, 1).flatten(1).all(1), batch.slid
+        )
+    halves = torch.stack([batch.slid for batch in batches]).float().view(2, -1).mean(1)
+    assert halves.tolist() == pytest.approx([1 / 32, 15 / 32], abs=0.04)  # means of r^3
+
+
+def test_balanced_sampling_evens_out_the_classes(own):
+    for path in sorted(own.glob("events/ant/*"))[2:]:
+        path.unlink()
+    for balanced, share in ((True, 1 / 3), (False, 1 / 17)):
+        labels = torch.cat(
+            [batch.labels for batch in loader(own, balanced=balanced, max_steps=150)]
+        )
+        assert (labels == 0).float().mean() == pytest.approx(share, abs=0.04)
+
+
+def test_an_epoch_sees_each_recording_once_in_a_new_order(own):
+    pairs = loader(own, balanced=False, shift=0, epochs=2)
+    seen = [hash(x.numpy().tobytes()) for batch in pairs for x in batch.events.unbind(1)]
+    assert len(pairs) == 6
+    assert len(set(seen[:24])) == len(set(seen[24:])) == 24
+    assert seen[:24] != seen[24:]
+
+
+def test_a_batch_depends_on_the_seed_and_the_step_alone(own):
+    assert_close(list(loader(own))[7], loader(own)[7], rtol=0, atol=0)
+    assert torch.equal(loader(own)[7].events, loader(own, method="baseline")[7].events)
+    assert not torch.equal(loader(own)[7].events, loader(own, seed=1)[7].events)
+
+
+def test_a_subset_gets_as_many_steps_as_the_whole(own):
+    assert len(loader(own, epochs=5, events_per_class=1)) == len(loader(own, epochs=5)) == 15
+
+
+def test_test_recordings_are_not_augmented(own):
+    augmented, plain = loader(own, shift=3, flip=True).data.test, loader(own, shift=0).data.test
+    assert torch.equal(augmented[0][0], augmented[0][0])
+    assert torch.equal(augmented[0][0], plain[0][0])
+
+
+def test_one_transform_serves_all_frames_of_a_sample():
+    clips = torch.rand(9, 9).expand(16, 3, 2, 9, 9).contiguous()
+    moved = Augmentation(2, 15, 0.1, True)(clips, np.random.default_rng(0))
+    assert torch.equal(moved, moved[:, :1, :1].expand_as(moved))
+    assert len(moved.unique(dim=0)) == 16
+
+
+def test_shifts_are_the_crops_of_a_padded_frame_and_flips_are_mirrors():
+    frame, random = torch.rand(1, 1, 6, 8), np.random.default_rng(0)
+    many = frame.repeat(200, 1, 1, 1)
+    crops = torch.cat(
+        [pad(frame, [1] * 4)[..., y : y + 6, x : x + 8] for y in range(3) for x in range(3)]
+    )
+    assert torch.equal(Augmentation(shift=1)(many, random).unique(dim=0), crops.unique(dim=0))
+    mirrors = torch.cat([frame, frame.flip(-1)])
+    assert torch.equal(Augmentation(flip=True)(many, random).unique(dim=0), mirrors.unique(dim=0))

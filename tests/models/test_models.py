@@ -1,0 +1,98 @@
+import peers
+import pytest
+import torch
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
+
+from event_transfer import InputError, KnowledgeTransferLoss, create_model
+from event_transfer.data.loader import Batch
+from event_transfer.models import MODELS
+from event_transfer.tasks import Transfer
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_contract(name, device):
+    model = create_model(name, 7, size=19, fused=False).to(device)
+    frames = torch.rand(3, 2, 2, 19, 19, device=device) * 20
+    first = model(frames)
+    assert first.logits.shape == (3, 2, 7)
+    assert first.embedding.shape[:2] == (3, 2)
+    assert first.embedding.ndim == 3
+    first.logits.square().sum().backward()
+    assert all(parameter.grad.abs().sum() > 0 for parameter in model.parameters())
+    model(frames[:2] * 3)
+    assert_close(model(frames), first)  # no state is carried over
+    assert model.eval()(frames[:1, :1].int()).logits.shape == (1, 1, 7)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_fused_networks_match_unfused_ones(name, device):
+    # In fp32, a membrane within rounding of the threshold would send the two apart.
+    fused, plain = (
+        create_model(name, 7, size=18, fused=f).to(device).double() for f in (True, False)
+    )
+    plain.load_state_dict(fused.state_dict())
+    frames, found = torch.rand(2, 3, 2, 18, 18, device=device) * 20, []
+    for model in (fused, plain):
+        output = model(frames)
+        (output.logits.square().sum() + output.embedding.square().mean()).backward()
+        found.append((output, [p.grad for p in model.parameters()], list(model.buffers())))
+    assert_close(*found)
+
+
+@pytest.mark.parametrize("name", ["vggsnn", "resnet18"])
+def test_a_step_is_that_of_the_published_loop(name):
+    """The same loss, gradients and running statistics as two streams, one time step at a time."""
+    task = Transfer(
+        create_model(name, 7, size=16, fused=False), KnowledgeTransferLoss(3), False
+    ).double()
+    peer, eta = (
+        peers.Network(name, peers.STEP_LOOP, 7, 3, 16).double(),
+        nn.Parameter(torch.ones(3).double()),
+    )
+    ours = [*task.model.parameters(), *task.static_head.parameters(), task.loss.eta]
+    theirs = [*peer.parameters(), eta]
+    for source, target in zip(ours, theirs, strict=True):
+        target.data.copy_(source)
+    (static, events), labels = torch.rand(2, 3, 4, 2, 16, 16).double(), torch.arange(4)
+    actual = sum(task(Batch(events, static, labels, labels > 9)).losses.values())
+    expected = peers.transfer_loss(peer, eta, static, events, labels)
+    assert_close(actual, expected)
+    assert_close(torch.autograd.grad(actual, ours), torch.autograd.grad(expected, theirs))
+    assert_close(list(task.buffers()), list(peer.buffers()))
+    assert_close(tuple(task.model.eval()(events)), peer.eval()(events))
+
+
+def test_vggsnn_has_the_published_size():
+    model = create_model("vggsnn", num_classes=101, fused=False)
+    assert sum(parameter.numel() for parameter in model.backbone.parameters()) == 9_222_656
+    with FlopCounterMode(display=False) as counter:
+        output = model(torch.rand(1, 1, 2, 48, 48))
+    assert counter.get_total_flops() / 2e9 == pytest.approx(1.36, abs=0.005)
+    assert output.embedding.shape == (1, 1, 512 * 6 * 6)
+
+
+def test_scnn_has_the_published_layers():
+    model = create_model("scnn", 1623)
+    weights = [tuple(p.shape) for p in model.parameters() if p.ndim > 1]
+    assert weights == [(15, 2, 5, 5), (40, 15, 5, 5), (300, 640), (1623, 300)]
+    assert not list(model.buffers())
+
+
+def test_merged_statistics_are_an_option():
+    model, frames = (
+        create_model("small", 3, norm="merged", fused=False),
+        torch.rand(4, 2, 2, 34, 34),
+    )
+    model(frames)
+    assert {int(b) for name, b in model.named_buffers() if name.endswith("tracked")} == {1}
+
+
+def test_mistakes_are_named():
+    with pytest.raises(InputError, match="did you mean vggsnn"):
+        create_model("vgsnn", 10)
+    with pytest.raises(InputError, match="at least 16"):
+        create_model("vggsnn", 10, size=8)
+    with pytest.raises(InputError, match=r"\[T, B, 2, 34, 34\]; got \[4, 2, 34, 34\]"):
+        create_model("small", 10)(torch.zeros(4, 2, 34, 34))
