@@ -76,7 +76,8 @@ def main() -> None:
     )
     names = list(CONTENDERS) if args.all else ["ours", *args.against]
     print(
-        f"{work}\n{work.runtime(fused=True)}; torch {torch.__version__}, {torch.get_num_threads()} threads\n"
+        f"{work}\n{work.runtime(fused=True)}; "
+        f"torch {torch.__version__}, {torch.get_num_threads()} threads\n"
     )
 
     with ExitStack() as stack:

@@ -25,8 +25,8 @@ def draw_pairs(data: PairedData, rows: int, path: Path) -> None:
         axes[0].set_ylabel(data.classes[label], rotation=0, ha="right", parse_math=False)
         if data.static and len(images := np.flatnonzero(data.static.labels == label)):
             axes[0].imshow(data.static[images[0]][0][0].numpy(), cmap="gray", vmin=0, vmax=255)
-        for axis, colours in zip(axes[1:], _colours(frames.numpy()), strict=True):
-            axis.imshow(colours)
+        for axis, frame in zip(axes[1:], colours(frames.numpy()), strict=True):
+            axis.imshow(frame)
     for axis, title in zip(
         grid[0], ["image (V)", *(f"step {t + 1}" for t in range(steps))], strict=True
     ):
@@ -35,7 +35,7 @@ def draw_pairs(data: PairedData, rows: int, path: Path) -> None:
     figure.savefig(path)
 
 
-def _colours(frames: np.ndarray) -> np.ndarray:
+def colours(frames: np.ndarray) -> np.ndarray:
     """`[T, 2, H, W]` to RGB `[T, H, W, 3]`, scaled so that a hot pixel does not hide the rest."""
     active = frames[frames > 0]
     off, on = (frames / (np.percentile(active, 99) if active.size else 1)).clip(0, 1).swapaxes(0, 1)
