@@ -49,9 +49,7 @@ def one_recording(path: Path) -> None:
         for _ in range(41)
     ]
     mine, theirs = map(statistics.median, zip(*rounds, strict=True))
-    print(
-        f"one recording: {mine * 1e3:.2f} ms, tonic {theirs * 1e3:.2f} ms, {theirs / mine:.1f} times"
-    )
+    print(f"one file: {mine * 1e3:.2f} ms, tonic {theirs * 1e3:.2f} ms, {theirs / mine:.1f} times")
 
 
 def long_recording(path: Path, scratch: Path, count: int) -> None:

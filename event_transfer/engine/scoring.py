@@ -45,8 +45,8 @@ def episode_classes(examples: Examples, ways: int, shots: int) -> list[np.ndarra
     usable = [members for members in classes if len(members) > shots]
     if len(usable) < ways:
         raise InputError(
-            f"ways = {ways} and shots = {shots} need {ways} test classes of {shots + 1} recordings; "
-            f"there are {len(usable)}"
+            f"ways = {ways} and shots = {shots} need {ways} test classes of "
+            f"{shots + 1} recordings; there are {len(usable)}"
         )
     return usable
 

@@ -11,7 +11,7 @@ from event_transfer.models.classifier import Backbone, Classifier, Output
 from event_transfer.models.resnet import ResNet18
 from event_transfer.models.scnn import SCNN
 from event_transfer.models.vgg import VGG
-from event_transfer.nn import Spiking, Statistics
+from event_transfer.nn import Statistics
 
 __all__ = ["MODELS", "Classifier", "Output", "check_model", "create_model"]
 
@@ -44,17 +44,18 @@ def create_model(
     channels: int = 2,
     norm: Statistics = "step",
     fused: bool = True,
+    recompute: bool = False,
 ) -> Classifier:
     """A new network for frames `[T, B, channels, size, size]`, with any T and B.
 
     `size` defaults to the network's usual one. `norm="merged"` takes BatchNorm statistics over time
     and batch together. `fused=False` uses plain PyTorch operations and compiles nothing.
+    `recompute=True` saves memory by running each layer again in the backward pass.
     """
     check_model(name, size)
     check_choice("norm", norm, get_args(Statistics))
     backbone, size = MODELS[name].backbone, size or MODELS[name].usual_size
     model = Classifier(backbone(channels, size, norm), num_classes, (channels, size, size))
-    for module in model.modules():
-        if isinstance(module, Spiking):
-            module.fused = fused
+    model.fuse(fused)
+    model.backbone.recompute = recompute
     return model.to(memory_format=torch.channels_last)

@@ -1,10 +1,13 @@
 """What all classifiers share: the input they take and the output they give."""
 
-from typing import NamedTuple
+import copy
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from event_transfer.errors import InputError
+from event_transfer.nn import Spiking, recomputed
 
 
 class Output(NamedTuple):
@@ -18,6 +21,11 @@ class Backbone(nn.Module):
     """Maps frames `[T, B, C, H, W]` to features `[T, B, width]` and an embedding `[T, B, D]`."""
 
     width: int
+    recompute = False
+
+    def run(self, layer: nn.Module, *inputs: Any) -> Any:
+        """Call one of the layers. With `recompute`, only its inputs are kept for the way back."""
+        return recomputed(layer, *inputs) if self.recompute else layer(*inputs)
 
 
 class Classifier(nn.Module):
@@ -33,6 +41,23 @@ class Classifier(nn.Module):
         super().__init__()
         self.backbone, self.frame = backbone, frame
         self.head = nn.Linear(backbone.width, num_classes)
+
+    def fuse(self, fused: bool) -> None:
+        for module in self.modules():
+            if isinstance(module, Spiking):
+                module.fused = fused
+
+    def count_neurons(self) -> int:
+        """How many neurons one frame passes through."""
+        counts: list[int] = []
+        probe = copy.deepcopy(self).eval()
+        probe.fuse(False)
+        for module in probe.modules():
+            if isinstance(module, Spiking):
+                module.register_forward_pre_hook(lambda _, inputs: counts.append(inputs[0].numel()))
+        with torch.no_grad():
+            probe(self.head.weight.new_zeros(1, 1, *self.frame))
+        return sum(counts)
 
     def forward(self, frames: Tensor) -> Output:
         if frames.shape[2:] != self.frame or not frames.numel():

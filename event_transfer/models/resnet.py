@@ -16,14 +16,17 @@ class ResNet18(Backbone):
         super().__init__()
         self.width = 64
         self.stem = Conv(channels, self.width, 3, padding=1, bias=False)
-        self.blocks = nn.Sequential()
+        self.blocks = nn.ModuleList()
         for width in (64, 64, 128, 128, 256, 256, 512, 512):
             self.blocks.append(_Block(self.width, width, norm))
             self.width = width
         self.norm = Norm(self.width, norm)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        pooled = self.norm(self.blocks(self.stem(x))).mean((3, 4))
+        x = self.stem(x)
+        for block in self.blocks:
+            x = self.run(block, x)
+        pooled = self.norm(x).mean((3, 4))
         return pooled, pooled
 
 

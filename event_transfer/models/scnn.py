@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import LIF, Conv, Spiking, Statistics, pool, rectangle
+from event_transfer.nn import LIF, Conv, Spiking, Statistics, rectangle
 
 
 class SCNN(Backbone):
@@ -15,13 +15,17 @@ class SCNN(Backbone):
     def __init__(self, channels: int, size: int, norm: Statistics) -> None:
         super().__init__()
         self.width = 300
-        self.convs = nn.ModuleList([Conv(channels, 15, 5), Conv(15, 40, 5)])
+        neuron = LIF(surrogate=rectangle)
+        self.layers = nn.ModuleList(
+            nn.Sequential(Conv(inputs, outputs, 5), Spiking(neuron, pooled=True))
+            for inputs, outputs in ((channels, 15), (15, 40))
+        )
         self.linear = nn.Linear(40 * (((size - 4) // 2 - 4) // 2) ** 2, self.width)
-        self.spiking = nn.ModuleList(Spiking(LIF(surrogate=rectangle)) for _ in range(3))
+        self.spiking = Spiking(neuron)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        for conv, spiking in zip(self.convs, self.spiking, strict=False):
-            x = pool(spiking(conv(x))[0])
+        for layer in self.layers:
+            x, _ = self.run(layer, x)
         currents = self.linear(x.flatten(2))[..., None, None]
-        spikes, membranes = self.spiking[-1](currents, keep_membranes=True)
+        spikes, membranes = self.spiking(currents, keep_membranes=True)
         return spikes.flatten(2), membranes.flatten(2)

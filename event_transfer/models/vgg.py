@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import LIF, Conv, Norm, Spiking, Statistics, pool
+from event_transfer.nn import LIF, Conv, Norm, Spiking, Statistics
 
 
 class VGG(Backbone):
@@ -28,7 +28,7 @@ class VGG(Backbone):
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         for layer in self.layers:
-            x, membranes = layer(x, keep_membranes=layer is self.layers[-1])
+            x, membranes = self.run(layer, x, layer is self.layers[-1])
         return x.flatten(2), membranes.flatten(2)
 
 
@@ -36,9 +36,7 @@ class _Layer(nn.Module):
     def __init__(self, inputs: int, outputs: int, norm: Statistics, pooled: bool) -> None:
         super().__init__()
         self.conv = Conv(inputs, outputs, 3, padding=1, bias=False)
-        self.spiking = Spiking(LIF(), Norm(outputs, norm))
-        self.pooled = pooled
+        self.spiking = Spiking(LIF(), Norm(outputs, norm), pooled=pooled)
 
     def forward(self, x: Tensor, keep_membranes: bool) -> tuple[Tensor, Tensor | None]:
-        spikes, membranes = self.spiking(self.conv(x), keep_membranes)
-        return pool(spikes) if self.pooled else spikes, membranes
+        return self.spiking(self.conv(x), keep_membranes)

@@ -1,9 +1,10 @@
 """Spiking layers. Each takes a whole sequence, `[T, B, ...]`, and keeps no state between calls."""
 
 from event_transfer.nn.compiler import compiler_problem
-from event_transfer.nn.layers import Conv, Spiking, pool
+from event_transfer.nn.layers import Conv, Spiking
 from event_transfer.nn.neuron import LIF, rectangle, triangle
 from event_transfer.nn.norm import Norm, Statistics
+from event_transfer.nn.recompute import recomputed
 
 __all__ = [
     "LIF",
@@ -12,7 +13,7 @@ __all__ = [
     "Spiking",
     "Statistics",
     "compiler_problem",
-    "pool",
+    "recomputed",
     "rectangle",
     "triangle",
 ]

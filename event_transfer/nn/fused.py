@@ -1,4 +1,4 @@
-"""Norm and neuron over all time steps as one autograd function.
+"""Norm, neuron and pool over all time steps as one autograd function.
 
 It saves its input and a few vectors, and works the membranes out again on the way back. Inside,
 a channels-last `[T, B, C, H, W]` is seen as `[T, rows, W, C]`, and vectors are `[T, C]`.
@@ -13,6 +13,7 @@ from torch.autograd.function import once_differentiable
 from event_transfer.nn.compiler import kernel
 from event_transfer.nn.neuron import LIF
 from event_transfer.nn.norm import Norm, widen
+from event_transfer.nn.pooling import Route, pool, route
 
 
 def _currents(x: Tensor, scale: Tensor | None, shift: Tensor | None) -> list[Tensor]:
@@ -36,11 +37,14 @@ def _fire_backward(
     scale: Tensor | None,
     shift: Tensor | None,
     neuron: LIF,
+    way_back: Route,
     d_spikes: Tensor,
     d_membranes: Tensor | None,
 ) -> Tensor:
     """The gradient of the currents, derived from the neuron's own forward pass."""
-    wanted = [[widen(step) for step in d] for d in (d_spikes, d_membranes) if d is not None]
+    wanted = [[way_back.spread(widen(step)) for step in d_spikes]]
+    if d_membranes is not None:
+        wanted.append(list(d_membranes))
     _, pull_back = torch.func.vjp(  # type: ignore[misc]
         lambda currents: neuron(currents)[: len(wanted)], _currents(x, scale, shift)
     )
@@ -64,6 +68,14 @@ def _row_products(x: Tensor, centre: Tensor, d: Tensor) -> tuple[Tensor, Tensor]
 def _combine_into(d: Tensor, x: Tensor, a: Tensor, b: Tensor, c: Tensor) -> None:
     """d <- a d + b x + c"""
     d.copy_(a[:, None, None] * widen(d) + b[:, None, None] * widen(x) + c[:, None, None])
+
+
+def _to_rows(x: Tensor) -> Tensor:
+    return x.movedim(2, -1).flatten(1, 2).contiguous()
+
+
+def _from_rows(x: Tensor, batch: int) -> Tensor:
+    return x.unflatten(1, (batch, -1)).movedim(-1, 2)
 
 
 def _per_step(vector: Tensor, x: Tensor) -> Tensor:
@@ -94,8 +106,12 @@ class _NormAndFire(torch.autograd.Function):
         bias: Tensor | None,
         norm: Norm | None,
         neuron: LIF,
+        pooled: bool,
         keep_membranes: bool,
     ) -> tuple[Tensor, Tensor | None]:
+        _, batch, _, height, width = x.shape
+        ctx.route = batch, height, width, 2 if pooled else 1, x.device
+        x = _to_rows(x)
         mean = inverse_std = scale = shift = None
         if norm is not None and weight is not None and bias is not None:
             if norm.training:
@@ -107,7 +123,11 @@ class _NormAndFire(torch.autograd.Function):
             shift = bias - mean * scale
         ctx.save_for_backward(x, mean, inverse_std, scale, shift)
         ctx.neuron, ctx.batch_statistics = neuron, norm is not None and norm.training
-        return _fire(x, scale, shift, neuron, keep_membranes)
+        spikes, membranes = _fire(x, scale, shift, neuron, keep_membranes)
+        spikes = _from_rows(spikes, batch)
+        return pool(spikes) if pooled else spikes, None if membranes is None else _from_rows(
+            membranes, batch
+        )
 
     @staticmethod
     @once_differentiable
@@ -117,10 +137,12 @@ class _NormAndFire(torch.autograd.Function):
         dx = scale (d - mean(d) - n mean(d n)),   d_weight = sum(d n),   d_bias = sum(d)
         """
         x, mean, inverse_std, scale, shift = ctx.saved_tensors
-        d_membranes = None if d_membranes is None else d_membranes.contiguous()
-        d = _fire_backward(x, scale, shift, ctx.neuron, d_spikes.contiguous(), d_membranes)
+        d_membranes = None if d_membranes is None else _to_rows(d_membranes)
+        way_back = route(*ctx.route)
+        d = _fire_backward(x, scale, shift, ctx.neuron, way_back, _to_rows(d_spikes), d_membranes)
+        d_x = _from_rows(d, batch=d_spikes.shape[1])
         if scale is None:
-            return d, None, None, None, None, None
+            return d_x, *[None] * 6
 
         groups = len(mean)
         d_bias, d_weight = (
@@ -132,17 +154,12 @@ class _NormAndFire(torch.autograd.Function):
         share = groups / x[..., 0].numel() if ctx.batch_statistics else 0.0
         slope = scale * (d_weight * inverse_std * -share)
         _combine_into(d, x, scale, slope, scale * (d_bias * -share) - slope * mean)
-        return d, d_weight.sum(0), d_bias.sum(0), None, None, None
+        return d_x, d_weight.sum(0), d_bias.sum(0), *[None] * 4
 
 
 def norm_and_fire(
-    x: Tensor, norm: Norm | None, neuron: LIF, keep_membranes: bool
+    x: Tensor, norm: Norm | None, neuron: LIF, pooled: bool, keep_membranes: bool
 ) -> tuple[Tensor, Tensor | None]:
     """The spikes of `neuron(norm(x))` and, if asked for, its membranes. All `[T, B, C, H, W]`."""
-    last = x.movedim(2, -1).contiguous()
     weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
-    rows = last.flatten(1, 2)
-    spikes, membranes = _NormAndFire.apply(rows, weight, bias, norm, neuron, keep_membranes)
-    if membranes is not None:
-        membranes = membranes.view_as(last).movedim(-1, 2)
-    return spikes.view_as(last).movedim(-1, 2), membranes
+    return _NormAndFire.apply(x, weight, bias, norm, neuron, pooled, keep_membranes)

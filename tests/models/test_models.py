@@ -14,7 +14,7 @@ from event_transfer.tasks import Transfer
 @pytest.mark.parametrize("name", MODELS)
 def test_contract(name, device):
     model = create_model(name, 7, size=19, fused=False).to(device)
-    frames = torch.rand(3, 2, 2, 19, 19, device=device) * 20
+    frames = torch.rand(3, 2, 2, 19, 19, device=device) * 100
     first = model(frames)
     assert first.logits.shape == (3, 2, 7)
     assert first.embedding.shape[:2] == (3, 2)

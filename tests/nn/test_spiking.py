@@ -60,14 +60,16 @@ def test_kernels_can_be_built_here(device):
     """Otherwise the tests below would compare the unfused path with itself."""
     assert compiler_problem(device.type) is None
     spikes, _ = block(True).to(device)(torch.randn(3, 2, 5, 4, 4, device=device), True)
-    assert "NormAndFire" in str(spikes.grad_fn.next_functions[0][0].next_functions)
+    assert "NormAndFire" in spikes.grad_fn.name()
 
 
 @pytest.mark.parametrize("statistics", ["step", "merged", None])
 @pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("shape", [(3, 4, 5, 6, 6), (3, 1, 37, 7, 3)])
-def test_fused_matches_unfused(statistics, training, shape, device):
+@pytest.mark.parametrize("shape", [(3, 4, 5, 6, 6), (3, 1, 37, 7, 5)])
+@pytest.mark.parametrize("pooled", [True, False])
+def test_fused_matches_unfused(statistics, training, shape, pooled, device):
     layer = block(True, statistics, shape[2]).train(training).to(device)
+    layer.pooled = pooled
     plain, x = unfused(layer), torch.randn(shape, device=device) * 2 + 1
     for keep_membranes in (True, False):
         assert_close(
@@ -126,6 +128,7 @@ def test_other_sizes_compile_nothing_new():
     results(block(True), torch.randn(3, 4, 5, 6, 6))
     with torch.compiler.set_stance("fail_on_recompile"):
         results(block(True, channels=64), torch.randn(3, 9, 64, 11, 12))
+        results(block(True), torch.randn(3, 1, 5, 6, 6))
 
 
 def test_without_a_compiler_the_run_is_unfused_and_says_so(tmp_path):

@@ -54,7 +54,7 @@ def read(path: Path) -> Recording:
 
 def _parse(first: str, lines: _Lines, wanted: list[int]) -> np.ndarray:
     # Other columns are parsed too, not skipped, so that a line of another length is noticed.
-    converters: dict[int, Callable[[str], float]] = {
+    converters: dict[int | str, Callable[[str], float]] = {
         index: _truth if index in wanted else len
         for index, field in enumerate(_split(first))
         if index not in wanted or field.lower() in _TRUTH

@@ -1,0 +1,65 @@
+"""Tell a batch that does not fit from one that would."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psutil
+import torch
+from torch import Tensor
+
+from event_transfer.engine.runtime import Runtime
+from event_transfer.engine.task import Task
+from event_transfer.errors import InputError
+
+# A suggested batch leaves this much room, for the gradients in flight and for fragmentation.
+_MARGIN = 2
+
+
+@contextmanager
+def fitting(
+    task: Task, probe: Any, probe_size: int, batch_size: int, runtime: Runtime
+) -> Iterator[None]:
+    """Around training: turn a lack of memory into a message. `probe` is a batch of a few samples.
+
+    A CPU is checked first, because there the system would kill the process without a word.
+    """
+    each, free = activation_bytes(task, probe, runtime) / probe_size, free_bytes(runtime.device)
+    fits = min(int(free / each / _MARGIN), batch_size // 2)
+    too_large = InputError(
+        f"a batch of {batch_size} does not fit: its activations alone take "
+        f"{each * batch_size / 1e9:.1f} GB of the {free / 1e9:.1f} GB free on {runtime.device}. "
+        f"Use {f'--batch-size {fits}' if fits else 'fewer --time-steps'}, or --set recompute=true"
+    )
+    if each * batch_size > free:
+        raise too_large
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise too_large from error
+
+
+def activation_bytes(task: Task, batch: Any, runtime: Runtime) -> int:
+    """What a forward pass keeps for the backward pass, less the weights."""
+    kept: dict[int, Tensor] = {}
+    task = copy.deepcopy(task).train()
+    shapes = {p.shape for p in task.parameters()} | {p.shape[::-1] for p in task.parameters()}
+
+    def keep(tensor: Tensor) -> Tensor:
+        if tensor.shape not in shapes:
+            kept[tensor.untyped_storage().data_ptr()] = tensor
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor), runtime.autocast():
+        task(batch)
+    total = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
+    kept.clear()
+    return total
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + unused
+    return psutil.virtual_memory().available

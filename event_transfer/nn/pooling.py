@@ -1,0 +1,40 @@
+"""2 x 2 average pooling, and the way back through it."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def pool(x: Tensor) -> Tensor:
+    """`[T, B, C, H, W]` to half the height and width, rounded down."""
+    return functional.avg_pool2d(x.flatten(0, 1), 2).unflatten(0, x.shape[:2])
+
+
+class Route(NamedTuple):
+    """Where each place of a map `[rows, W, C]` went in a pool, and with what weight.
+
+    A kernel reads the pooled gradient through it, so the full-size one is never stored. Without a
+    pool each place goes to itself, and the same kernel serves.
+    """
+
+    rows: Tensor
+    columns: Tensor
+    weights: Tensor
+
+    def spread(self, gradient: Tensor) -> Tensor:
+        return gradient[self.rows[:, None], self.columns] * self.weights[..., None]
+
+
+@lru_cache(maxsize=64)
+def route(batch: int, height: int, width: int, window: int, device: torch.device) -> Route:
+    y, x = torch.arange(height, device=device), torch.arange(width, device=device)
+    pooled_height, pooled_width = height // window, width // window
+    first_rows = torch.arange(batch, device=device)[:, None] * pooled_height
+    rows = (first_rows + (y // window).clamp_max(pooled_height - 1)).flatten()
+    # An odd last row or column is in no window.
+    inside = (y < pooled_height * window)[:, None] & (x < pooled_width * window)
+    weights = inside.repeat(batch, 1).float() / window**2
+    return Route(rows.clone(), (x // window).clamp_max(pooled_width - 1), weights)
