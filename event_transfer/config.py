@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -78,13 +79,21 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
 
     device: str = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    fused: bool = True
+    fused: bool | Literal["auto"] = "auto"
+    recompute: bool = False
 
     @pydantic.field_validator("sliding", "gates", mode="before")
     @classmethod
     def _switch(cls, value: object, info: pydantic.ValidationInfo) -> object:
         on, off = ("cubic", "never") if info.field_name == "sliding" else ("learned", "off")
         return {"true": on, "on": on, "false": off, "off": off}.get(str(value).lower(), value)
+
+    @pydantic.field_validator("sensor", mode="before")
+    @classmethod
+    def _pair(cls, value: object) -> object:
+        """`[346, 260]` or `346x260`, as text."""
+        match = re.fullmatch(r"\[? *(\d+) *[,x] *(\d+) *\]?", str(value))
+        return match.groups() if match else value
 
     @pydantic.field_validator("data", "events", "static")
     @classmethod
@@ -136,15 +145,13 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`key=value` pairs. A value is text for the schema to convert, `none`, or a list `[a, b]`."""
+    """`key=value` pairs. A value is `none`, or text for the schema to convert."""
     settings: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise InputError(f"--set takes key=value; got {assignment!r}")
-        is_list = value.startswith("[") and value.endswith("]")
-        parsed = value[1:-1].split(",") if is_list else None if value.lower() == "none" else value
-        settings |= _known([(key, parsed)])
+        settings |= _known([(key, None if value.lower() == "none" else value)])
     return settings
 
 

@@ -29,7 +29,9 @@ class Work:
     precision: str
 
     def runtime(self, fused: bool = False) -> Runtime:
-        return choose_runtime(choose_device(self.device), self.precision, fused)
+        return choose_runtime(
+            choose_device(self.device), self.precision, None if fused else "not asked for"
+        )
 
     def batch(self) -> Batch:
         """Random frames. Every static sample differs between steps, so no work can be shared."""

@@ -167,7 +167,7 @@ class Network(nn.Module):
 
     def reset(self) -> None:
         for module in self.backbone.modules():
-            if hasattr(module, "reset"):
+            if callable(getattr(module, "reset", None)):
                 module.reset()
 
     def forward(self, frames: Tensor, static: bool = False) -> tuple[Tensor, Tensor]:

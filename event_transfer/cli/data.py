@@ -39,8 +39,8 @@ def check(
         _print_counts(findings.data.pairs)
         print(f"recordings: {findings.data.config.events or 'simulated'}")
         print(f"twins: {findings.data.pairs.twins}")
-        for note in findings.data.pairs.notes:
-            print(f"note: {note}")
+    for note in findings.notes:
+        print(f"note: {note}")
     for problem in findings.problems:
         print(f"problem: {problem}")
     if findings.problems:

@@ -66,11 +66,14 @@ def evaluate(
     events: Annotated[
         Path | None, Option(metavar="DIR", help="Score these recordings instead of the run's own.")
     ] = None,
+    sensor: Annotated[
+        tuple[int, int] | None, Option(metavar="W H", help="Their camera, if it is not the run's.")
+    ] = None,
     device: Annotated[str, Option(metavar="D", help="cpu, cuda, cuda:1...")] = "auto",
     as_json: Annotated[bool, Option("--json", help="Print a JSON object.")] = False,
 ) -> None:
     """Score a trained model on test recordings."""
-    result = event_transfer.evaluate(run, events, device=device)
+    result = event_transfer.evaluate(run, events, sensor=sensor, device=device)
     print(json.dumps(result) if as_json else _score(**result))
 
 

@@ -37,6 +37,12 @@ class Collection:
     originals: "Collection | None" = None
     has_twins: bool = True
 
+    @classmethod
+    def of_files(cls, root: Path, samples: list[Sample], read: Callable[[str], Any]) -> Self | None:
+        """Each sample is the file that its id names. None if there are no samples."""
+        files = [f"{root}/{sample.id}" for sample in samples]
+        return cls(samples, lambda s: read(f"{root}/{s.id}"), root, files) if samples else None
+
     def where(self, keep: Callable[[Sample], bool]) -> Self:
         return replace(self, samples=list(filter(keep, self.samples)))
 

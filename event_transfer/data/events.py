@@ -46,7 +46,11 @@ def as_events(t: Any, x: Any, y: Any, p: Any, unit: str | None = None) -> np.nda
         raise InputError(f"polarity must be 0/1 or -1/+1, but has the values {np.unique(p)[:5]}")
     t = _microseconds(t, unit)
     events["t"], events["x"], events["y"], events["p"] = t, x, y, p > 0
-    return events[np.argsort(t, kind="stable")] if (t[1:] < t[:-1]).any() else events
+    return events if _rises(t) else events[np.argsort(t, kind="stable")]
+
+
+def _rises(column: np.ndarray) -> bool:
+    return bool((column[1:] >= column[:-1]).all())
 
 
 def _whole(column: np.ndarray) -> bool:
@@ -94,8 +98,8 @@ def from_columns(columns: Mapping[str, Any]) -> np.ndarray:
 def from_array(array: np.ndarray) -> np.ndarray:
     """Events from a structured array, or from an `[N, 4]` array whose columns have no names.
 
-    Unnamed columns are told apart by their content: only t rises throughout, only p has two
-    values, and x comes before y. Where that leaves a choice, they must be t, x, y, p.
+    Unnamed columns are t, x, y, p if they can be. Otherwise their content tells them apart: time
+    is fractional or the largest, polarity has two values, and x comes before y.
     """
     if array.dtype.names:
         return from_columns({name: array[name] for name in array.dtype.names})
@@ -104,11 +108,15 @@ def from_array(array: np.ndarray) -> np.ndarray:
     if not len(array):
         return np.zeros(0, EVENT)
     columns = array.T
-    rising = [i for i, column in enumerate(columns) if (column[1:] >= column[:-1]).all()]
-    binary = [i for i, column in enumerate(columns) if is_polarity(column)]
-    choices = [(t, p) for t in rising for p in binary if t != p]
-    if (0, 3) not in choices and len(choices) != 1:
-        raise InputError("cannot tell which columns are time and polarity: name them t, x, y, p")
-    t, p = (0, 3) if (0, 3) in choices else choices[0]
+    t, p = 0, 3
+    if not (_rises(columns[t]) and is_polarity(columns[p])):
+        t = max(range(4), key=lambda i: (not _whole(columns[i]), columns[i].max()))
+        binary = [i for i in range(4) if i != t and is_polarity(columns[i])]
+        could_be_pixels = _whole(columns[t]) and columns[t].max() < 2048
+        if len(binary) != 1 or (could_be_pixels and not _rises(columns[t])):
+            raise InputError(
+                "cannot tell which columns are time and polarity: name them t, x, y, p"
+            )
+        (p,) = binary
     x, y = (i for i in range(4) if i not in (t, p))
     return as_events(columns[t], columns[x], columns[y], columns[p])

@@ -1,7 +1,11 @@
 """List `<class>/<file>` folders, with or without `train/`, `val/` and `test/` above them."""
 
 import os
+import re
+import tempfile
 from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +23,9 @@ PARTS = {
     "test": "test",
     "testing": "test",
 }
-_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
-_DOCUMENTS = ("readme", "license", "licence")
+_CLUTTER = re.compile(
+    r"\..*|__macosx|thumbs\.db|desktop\.ini|(readme|licen[sc]e)(\.(md|txt|rst))?", re.I
+)
 
 
 def recording_folders(root: Path) -> Collection | None:
@@ -29,6 +34,21 @@ def recording_folders(root: Path) -> Collection | None:
 
 def image_folders(root: Path) -> Collection | None:
     return class_folders(root, IMAGE_SUFFIXES, read_image)
+
+
+@contextmanager
+def new_folder(target: Path) -> Iterator[Path]:
+    """A hidden folder to fill. It becomes `target`, which must be new or empty, once whole."""
+    if target.exists() and any(target.iterdir()):
+        raise InputError(f"{target} is in the way: it is not empty")
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
+        (partial := Path(scratch, target.name)).mkdir()
+        yield partial
+        if target.exists():
+            target.rmdir()
+        partial.rename(target)
 
 
 def subfolders(folder: Path) -> list[Path]:
@@ -42,7 +62,7 @@ def files_below(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[str]:
     for entry in _entries(folder):
         if entry.is_dir():
             yield from (f"{entry.name}/{name}" for name in files_below(Path(entry), (*above, real)))
-        elif entry.name.partition(".")[0].lower() not in _DOCUMENTS:
+        else:
             yield entry.name
 
 
@@ -52,41 +72,62 @@ def class_folders(
     """The files of the given kinds in the class folders of `root`, or None if there are none."""
     while len(inside := subfolders(root)) == 1 and subfolders(inside[0]) and not _parts(root):
         root = inside[0]  # a wrapping folder
+    parts = _parts(root) or {root: None}
+    if root not in parts:
+        for other in subfolders(root):
+            if other not in parts and any(_suffix(name) in suffixes for name in files_below(other)):
+                raise InputError(
+                    f"{other} lies beside the part {next(iter(parts)).name}, but is not called "
+                    "train, val or test: rename one, or move it"
+                )
+
     samples: list[Sample] = []
     skipped, empty = [], []
-    for folder, part in _parts(root) or [(root, None)]:
-        spellings: dict[str, Path] = {}
-        for class_folder in subfolders(folder):
-            if (
-                other := spellings.setdefault(name_key(class_folder.name), class_folder)
-            ) != class_folder:
-                raise InputError(f"{other} and {class_folder} name the same class: rename one")
-            prefix, before = class_folder.relative_to(root).as_posix(), len(samples)
+    for folder, part in parts.items():
+        skipped += [e.name for e in _entries(folder) if e.is_file() and _suffix(e.name) in suffixes]
+        for class_folder in _classes(folder):
+            label, prefix = class_folder.name, class_folder.relative_to(root).as_posix()
+            before = len(samples)
             for name in files_below(class_folder):
-                stem, dot, suffix = name.rpartition(".")
-                if dot + suffix.lower() in suffixes:
-                    picture = picture_key(class_folder.name, stem)
-                    samples.append(Sample(f"{prefix}/{name}", class_folder.name, part, picture))
+                if _suffix(name) in suffixes:
+                    stem = name.rpartition("/")[2].rpartition(".")[0]
+                    samples.append(
+                        Sample(f"{prefix}/{name}", label, part, picture_key(label, stem))
+                    )
                 else:
                     skipped.append(f"{prefix}/{name}")
             if len(samples) == before:
                 empty.append(prefix)
-    if not samples:
-        return None
-    notes = [f"{root}: skipped files of unknown kinds: {some(skipped, 3)}"] if skipped else []
+    notes = (
+        [f"{root}: skipped files of other kinds or in no class: {some(skipped, 3)}"]
+        if skipped
+        else []
+    )
     notes += [f"{root}: skipped folders with nothing to read: {some(empty)}"] if empty else []
-    files = [f"{root}/{sample.id}" for sample in samples]
-    return Collection(samples, lambda sample: read(f"{root}/{sample.id}"), root, files, notes)
+    found = Collection.of_files(root, samples, read)
+    return found and replace(found, notes=notes)
 
 
-def _parts(root: Path) -> list[tuple[Path, str | None]]:
+def _parts(root: Path) -> dict[Path, str | None]:
     # A class can be called "train" too, but then it holds files, not classes.
     named = [folder for folder in subfolders(root) if folder.name.lower() in PARTS]
-    return [(folder, PARTS[folder.name.lower()]) for folder in named if subfolders(folder)]
+    return {folder: PARTS[folder.name.lower()] for folder in named if subfolders(folder)}
+
+
+def _classes(folder: Path) -> list[Path]:
+    classes: dict[str, Path] = {}
+    for child in subfolders(folder):
+        if (other := classes.setdefault(name_key(child.name), child)) != child:
+            raise InputError(f"{other} and {child} name the same class: rename one")
+    return list(classes.values())
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :].lower()
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    """In name order, and without what operating systems leave behind."""
+    """In name order, and without READMEs or what operating systems leave behind."""
     with os.scandir(folder) as entries:
-        kept = [e for e in entries if e.name[0] != "." and e.name.lower() not in _CLUTTER]
+        kept = [entry for entry in entries if not _CLUTTER.fullmatch(entry.name)]
     return sorted(kept, key=lambda entry: entry.name)

@@ -14,10 +14,12 @@ def to_frames(
 ) -> np.ndarray:
     """Counts `[T, 2, H, W]`, OFF before ON, that sum to the number of events.
 
-    `sensor_size` is (width, height). The time from the first event to the last is cut into equal
-    bins. With `size`, frames are `size` x `size` floats: each event is shared among the cells that
-    its pixel overlaps.
+    `sensor_size` is (width, height). The time from the first event to the last is cut into bins of
+    whole microseconds. With `size`, frames are `size` x `size` floats: each event is shared among
+    the cells that its pixel overlaps.
     """
+    if np.shape(sensor_size) not in ((2,), (3,)):  # tonic adds the number of polarities
+        raise InputError(f"sensor_size must be (width, height); got {sensor_size!r}")
     width, height = sensor_size[:2]
     shape = (time_steps, height, width) if size is None else (time_steps, size, size)
     if min(*shape, width, height) < 1:

@@ -1,27 +1,51 @@
 """Keep whatever would give away a validation or test recording out of training."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from event_transfer.data.cache import Loaded
+from event_transfer.data.collection import Collection, Sample
 
 # Two copies of a picture, resized and compressed differently, correlate above this.
 _SAME_PICTURE = 0.97
 
 
 def repeats(events: Loaded, candidates: Sequence[int], held_out: Sequence[int]) -> set[int]:
-    """The candidates with a held-out recording's frames, or its name under another suffix."""
+    """The candidates with a held-out recording's frames, or its path with another suffix."""
     samples, digests = events.collection.samples, events.digests.tolist()
-    frames = {digests[index] for index in held_out}
-    # A dataset's own parts may each number their files from 1.
-    names = {(samples[index].part, samples[index].picture) for index in held_out}
-    return {
-        index
-        for index in candidates
-        if digests[index] in frames
-        or (samples[index].picture and (samples[index].part, samples[index].picture) in names)
-    }
+
+    def marks(index: int) -> tuple[int, str]:
+        return digests[index], re.sub(r"\.\w+$", "", str(samples[index].id))
+
+    held = {mark for index in held_out for mark in marks(index)}
+    return {index for index in candidates if not held.isdisjoint(marks(index))}
+
+
+def match_parts(events: Collection, static: Collection) -> tuple[Collection, Collection]:
+    """Keep the training images, and of the others only the twins, to find copies of them by.
+
+    Parts may each number their files from 1. So a test recording whose name is also a test image's
+    was filmed from that image, and not from the training image of the same name.
+    """
+    shared = {(s.part, s.picture) for s in static.samples if not is_training(s)}
+    shared &= {(s.part, s.picture) for s in events.samples}
+
+    def qualify(collection: Collection) -> Collection:
+        samples = [
+            s._replace(picture=f"{s.part}:{s.picture}") if (s.part, s.picture) in shared else s
+            for s in collection.samples
+        ]
+        return replace(collection, samples=samples)
+
+    static = static.where(lambda s: is_training(s) or (s.part, s.picture) in shared)
+    return qualify(events), qualify(static)
+
+
+def is_training(sample: Sample) -> bool:
+    return sample.part in (None, "train")
 
 
 def twins(static: Loaded, pictures: set[str | None], originals: Loaded | None) -> set[int]:

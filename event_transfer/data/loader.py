@@ -1,5 +1,6 @@
 """Batches of recordings, each paired with a static image of its class."""
 
+import copy
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -83,6 +84,12 @@ class PairedLoader:
         # Broadcasting repeats each image over time and polarity.
         static = torch.where(slid[:, None, None, None], events, images)
         return Batch(events, static, send(labels, self.device), slid)
+
+    def probe(self, size: int) -> Batch:
+        """A batch of another size, to take measurements with."""
+        other = copy.copy(self)
+        other.batch_size = size
+        return other[0]
 
     def _choose(self, step: int, random: np.random.Generator) -> np.ndarray:
         if self.balanced:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from event_transfer.data import leaks
 from event_transfer.data.cache import Loaded
@@ -34,8 +34,8 @@ class Selection:
 class PairedData:
     """`full_size` counts the training recordings before any subset is taken.
 
-    `seen` are the digests of the whole training and validation parts. One that a subset leaves
-    unused is no test recording either, since its twin may be among the static images.
+    `seen` is what tells later whether a recording may be scored: the digests of the `frames` of
+    the whole training and validation parts, those of the `test` part, and the static `pictures`.
     """
 
     classes: list[str]
@@ -44,7 +44,7 @@ class PairedData:
     test: Examples
     static: Examples | None
     full_size: int
-    seen: list[int]
+    seen: dict[str, list[Any]]
     twins: Twins
     notes: list[str]
 
@@ -64,16 +64,17 @@ def prepare(
         notes.append(f"fewer than {per_class} training recordings: {some(short)}")
 
     twins: Twins = "no static images"
-    pool = None
+    pool, shown = None, []
     if static is not None:
         rows = _matching_images(events, static, classes, notes)
         pictures = {samples[row].picture for row in parts.val + parts.test}
-        found = leaks.twins(static, pictures, originals)
+        found = leaks.twins(static, pictures, originals) & set(rows)
         twins = _report_twins(events, static, originals, len(found), selection, notes)
         if twins != "overlapping":
             rows = [row for row in rows if row not in found]
         rows = subset(static.collection.samples, rows, selection.static_share, None, selection.seed)
         pool = Examples(static, rows, classes)
+        shown = sorted({static.collection.samples[row].picture or "" for row in rows} - {""})
         if not pool:
             raise InputError(
                 "no static image is left once those of the test recordings are held out"
@@ -94,7 +95,11 @@ def prepare(
         test=Examples(events, parts.test, test_classes),
         static=pool,
         full_size=len(parts.train),
-        seen=events.digests[parts.train + parts.val].tolist(),
+        seen={
+            "frames": events.digests[parts.train + parts.val].tolist(),
+            "test": events.digests[parts.test].tolist(),
+            "pictures": shown,
+        },
         twins=twins,
         notes=notes,
     )
@@ -112,9 +117,7 @@ def _split_without_repeats(events: Loaded, selection: Selection, notes: list[str
         notes.append(f"left out, as copies of validation or test recordings: {names}")
     train, val = ([row for row in rows if row not in repeats] for rows in (cut.train, cut.val))
     if cut.train and not train:
-        raise InputError(
-            f"{events.collection.root}: every training recording is a copy of a test recording"
-        )
+        raise InputError("every training recording is a copy of a test recording")
     return Split(train, val, cut.test)
 
 
@@ -140,7 +143,8 @@ def _matching_images(
     events: Loaded, static: Loaded, classes: list[str], notes: list[str]
 ) -> list[int]:
     images, trained = static.collection.samples, set(map(name_key, classes))
-    rows = [row for row, image in enumerate(images) if name_key(image.label) in trained]
+    rows = [row for row, image in enumerate(images) if leaks.is_training(image)]
+    rows = [row for row in rows if name_key(images[row].label) in trained]
     if not rows:
         raise InputError(
             f"no class name is shared: the recordings have {some(classes, 4)}, "

@@ -5,14 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from event_transfer.data.events import Recording
+from event_transfer.data.events import Recording, from_array
 from event_transfer.data.frames import check_inside, count_events, resample
 from event_transfer.errors import InputError
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Maps a recording or ready frames to `[T, 2, size, size]`, in events per sensor pixel.
+    """Maps events or ready frames to `[T, 2, size, size]`, in events per sensor pixel.
 
     `sensor` is the (width, height) of files that do not state theirs. `"extent"` crops each
     recording to its events instead, as N-Caltech101 needs. `framing="published"` is tonic's
@@ -27,6 +27,8 @@ class Preprocessing:
 
     def __call__(self, recording: Recording | np.ndarray) -> np.ndarray:
         shape = (self.time_steps, self.size, self.size)
+        if isinstance(recording, np.ndarray) and recording.ndim != 4:
+            recording = Recording(from_array(recording))
         if isinstance(recording, Recording):
             events, (width, height) = self._place(recording)
             if self.framing == "published":

@@ -11,7 +11,7 @@ from PIL import Image
 from event_transfer.data.cache import each
 from event_transfer.data.camera import Camera
 from event_transfer.data.collection import Sample
-from event_transfer.data.folders import image_folders
+from event_transfer.data.folders import image_folders, new_folder
 from event_transfer.data.formats import atis
 from event_transfer.data.images import as_shown
 from event_transfer.errors import InputError
@@ -25,8 +25,6 @@ def simulate(images: Path, out: Path, camera: Camera, sensor: tuple[int, int], s
     collection = image_folders(images) if images.is_dir() else None
     if collection is None:
         raise InputError(f"{images}: no class folders with images")
-    if out.exists() and any(out.iterdir()):
-        raise InputError(f"{out} is not empty: choose another folder")
     width, height = (side - camera.amplitude for side in sensor)
     if min(width, height) < 1 or sensor[0] > 256 or sensor[1] > atis.OVERFLOW_ROW:
         raise InputError(
@@ -48,14 +46,14 @@ def simulate(images: Path, out: Path, camera: Camera, sensor: tuple[int, int], s
         events = camera.record(intensity, np.random.default_rng([seed, zlib.crc32(name)]))
         if not len(events):
             raise InputError("the image is too flat to cause any event")
-        path = _target(out, sample)
+        path = _target(partial, sample)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(atis.encode(events))
 
-    out.mkdir(parents=True, exist_ok=True)
-    settings = asdict(camera) | {"sensor": sensor, "seed": seed}
-    (out / MARKER).write_text(json.dumps(settings, indent=2) + "\n")
-    return len(list(each(film, collection, "simulating")))
+    with new_folder(out) as partial:
+        settings = asdict(camera) | {"sensor": sensor, "seed": seed}
+        (partial / MARKER).write_text(json.dumps(settings, indent=2) + "\n")
+        return len(list(each(film, collection, "simulating")))
 
 
 def _target(out: Path, sample: Sample) -> Path:

@@ -74,9 +74,12 @@ def _last_classes(samples: Sequence[Sample], share: float) -> set[str]:
 
 
 def _ranked(samples: Sequence[Sample], indices: Iterable[int], salt: str) -> Iterable[list[int]]:
-    def rank(index: int) -> bytes:
-        name = f"{salt} {samples[index].picture or samples[index].id}"
-        return hashlib.sha256(name.encode(errors="surrogateescape")).digest()
+    def shuffled(name: object) -> bytes:
+        return hashlib.sha256(f"{salt} {name}".encode(errors="surrogateescape")).digest()
+
+    def rank(index: int) -> tuple[bytes, bytes]:
+        # Recordings of one picture stay side by side, and so mostly in one part.
+        return shuffled(samples[index].picture or samples[index].id), shuffled(samples[index].id)
 
     classes = defaultdict(list)
     for index in sorted(indices, key=rank):

@@ -28,10 +28,22 @@ class Runtime:
         return f"{self.path} path{reason}, {self.precision}, channels-last, on {self.device}"
 
 
-def choose_runtime(device: torch.device, precision: str, fused: bool) -> Runtime:
+def choose_runtime(
+    device: torch.device, precision: str, unfused_because: str | None = None
+) -> Runtime:
+    """The fused path, unless there is a reason against it or kernels cannot be built."""
     if precision == "auto":
         precision = "bf16" if gains_from_bf16(device) else "fp32"
-    return Runtime(device, precision, compiler_problem(device.type) if fused else "fused = false")
+    return Runtime(device, precision, unfused_because or compiler_problem(device.type))
+
+
+def repays_compiling(updates: int, updates_at_once: int = 0) -> bool:
+    """Whether training with this many neuron updates gains more than a cold compile takes.
+
+    It is decided by counting, not by timing, so that a run always takes the same path. A large
+    step is fused whatever the run's length, for its memory.
+    """
+    return updates > 1.5e9 or updates_at_once > 1.5e8
 
 
 def choose_device(name: str) -> torch.device:

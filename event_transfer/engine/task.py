@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from event_transfer.models import Classifier
+
 
 class Outcome(NamedTuple):
     """The loop minimises the sum of `losses`, and logs each epoch's mean of those and of `metrics`.
@@ -20,4 +22,4 @@ class Outcome(NamedTuple):
 class Task(nn.Module):
     """Maps a batch to an `Outcome`. It owns `model`, and whatever only training needs."""
 
-    model: nn.Module
+    model: Classifier

@@ -46,7 +46,7 @@ def load_pairs(
     device = choose_device(asked.config.device)
     data = load_data(asked.config, *open_sources(asked, method_of(asked.config).uses_static))
     for note in data.pairs.notes:
-        say(note)
+        say(f"note: {note}")
     return make_loader(data, device)
 
 
@@ -86,8 +86,14 @@ def with_sensor(config: Config, events: Collection) -> Config:
     """Replace `sensor = "auto"` by the smallest sensor that holds every recording."""
     if config.sensor != "auto":
         return config
-    sizes = load(events, Conversion(_sensor, (2,), "int32", config.recipe), "measuring recordings")
-    return config.model_copy(update={"sensor": tuple(sizes.values.max(0).tolist())})
+    width, height, _ = measure(config, events).max(0).tolist()
+    return config.model_copy(update={"sensor": (width, height)})
+
+
+def measure(config: Config, events: Collection) -> np.ndarray:
+    """For each recording: width, height, and whether they are stated or only its extent."""
+    conversion = Conversion(_sensor, (3,), "int32", config.recipe)
+    return load(events, conversion, "measuring recordings").values
 
 
 def load_frames(config: Config, events: Collection) -> Loaded:
@@ -103,7 +109,7 @@ def load_images(config: Config, images: Collection) -> Loaded:
     return load(images, Conversion(convert, shape, "uint8", "value"), "reading images")
 
 
-def _sensor(recording: Recording | np.ndarray) -> tuple[int, int]:
+def _sensor(recording: Recording | np.ndarray) -> tuple[int, int, bool]:
     if isinstance(recording, Recording):
-        return recording.sensor or extent(recording.events)
-    return recording.shape[3], recording.shape[2]
+        return *(recording.sensor or extent(recording.events)), bool(recording.sensor)
+    return recording.shape[3], recording.shape[2], True

@@ -5,14 +5,14 @@ from typing import Any
 
 import torch
 
-from event_transfer.config import Config, read_settings, validate
+from event_transfer.config import Config, read_settings
 from event_transfer.data.cache import Loaded
-from event_transfer.data.collection import class_names, name_key
+from event_transfer.data.collection import Collection, class_names, name_key
 from event_transfer.data.examples import Examples
-from event_transfer.engine.runtime import choose_device
+from event_transfer.engine.runtime import choose_device, repays_compiling
 from event_transfer.engine.scoring import accuracy, few_shot_accuracy
 from event_transfer.errors import InputError, some
-from event_transfer.experiment.data import load_frames
+from event_transfer.experiment.data import load_frames, measure
 from event_transfer.experiment.saved_model import load_model
 from event_transfer.experiment.sources import is_simulated, open_sources, request
 from event_transfer.progress import say
@@ -20,29 +20,23 @@ from event_transfer.runs import Run
 
 
 def evaluate(
-    run: str | os.PathLike[str], events: Any = None, *, device: str = "auto"
+    run: str | os.PathLike[str],
+    events: Any = None,
+    *,
+    sensor: tuple[int, int] | None = None,
+    device: str = "auto",
 ) -> dict[str, Any]:
     """Score a run's test recordings, or those of `events`: a folder or a tonic dataset.
 
-    Of `events`, the test part is scored if there is one. Recordings of the run's training and
-    validation parts are never scored. Returns `accuracy` in 0..1, the number of `recordings`,
-    whether they are `simulated`, and the run's `twins`.
+    Of `events`, the test part is scored if there is one, less whatever training has seen. `sensor`
+    is their camera's (width, height), where it is not the run's and the files do not state it.
+    Returns `accuracy` in 0..1, the number of `recordings`, whether they are `simulated`, and the
+    run's `twins`.
     """
     folder, target = Run.open(run), choose_device(device)
     classes = load_model(folder).class_names
-    config = validate(read_settings(folder.path / "config.json"), {})
-    if events is None and config.events is None and config.recipe != "demo":
-        raise InputError(
-            f"{folder.path} was trained on a dataset object: give the recordings to score"
-        )
-    # The demo has no reader of its own for other recordings.
-    recipe = "folder" if config.recipe == "demo" and events is not None else config.recipe
-    settings = (
-        config.model_dump() | {"recipe": recipe} | ({} if events is None else {"events": events})
-    )
-    asked = request(recipe, None, settings)
-    collection, _ = open_sources(asked, with_static=False)
-    frames = load_frames(asked.config, collection)
+    config, collection = _open_recordings(folder, events, sensor)
+    frames = load_frames(config, collection)
     rows = (
         _own_test_rows(folder, frames) if events is None else _unseen_rows(folder, frames, config)
     )
@@ -58,18 +52,56 @@ def evaluate(
     return {
         "accuracy": score(folder, config, examples, target),
         "recordings": len(examples),
-        "simulated": is_simulated(asked.config, collection),
+        "simulated": is_simulated(config, collection),
         "twins": folder.summary["twins"],
     }
 
 
 def score(run: Run, config: Config, examples: Examples, device: torch.device) -> float:
-    """Always from the saved weights, in fp32 and unfused, so that `train` and `evaluate` agree."""
+    """Always from the saved weights, and in fp32, so that `train` and `evaluate` agree."""
     model = load_model(run).to(device)
+    # A forward pass is about a third of a training step.
+    updates = len(examples) * config.time_steps * model.count_neurons() // 3
+    model.fuse(config.fused is not False and repays_compiling(updates))
     if config.split == "classes":
         say(f"scoring {config.ways}-way {config.shots}-shot episodes of unseen classes")
         return few_shot_accuracy(model, examples, config.ways, config.shots)
     return accuracy(model, examples)
+
+
+def _open_recordings(
+    run: Run, events: Any, sensor: tuple[int, int] | None
+) -> tuple[Config, Collection]:
+    settings = read_settings(run.path / "config.json")
+    is_demo = settings["recipe"] == "demo"
+    if events is not None:
+        settings |= {"events": events, "recipe": "folder" if is_demo else settings["recipe"]}
+    elif settings["events"] is None and not is_demo:
+        raise InputError(
+            f"{run.path} was trained on a dataset object: give the recordings to score"
+        )
+    asked = request(settings["recipe"], None, settings | ({"sensor": sensor} if sensor else {}))
+    collection, _ = open_sources(asked, with_static=False)
+    if events is not None:
+        for note in collection.notes:
+            say(f"note: {note}")
+        if sensor is None:
+            _check_same_camera(asked.config, collection)
+    return asked.config, collection
+
+
+def _check_same_camera(config: Config, collection: Collection) -> None:
+    """Files that state no sensor are taken to be from the run's, unless they plainly are not."""
+    if isinstance(config.sensor, str):
+        return
+    sizes = measure(config, collection)
+    if len(unstated := sizes[sizes[:, 2] == 0, :2]):
+        width, height = unstated.max(0)
+        if not 0.75 <= max(width / config.sensor[0], height / config.sensor[1]) <= 1:
+            raise InputError(
+                f"these recordings span {width} x {height} pixels, but the run's camera has "
+                f"{config.sensor[0]} x {config.sensor[1]}: give theirs with --sensor W H"
+            )
 
 
 def _own_test_rows(run: Run, frames: Loaded) -> list[int]:
@@ -85,10 +117,17 @@ def _unseen_rows(run: Run, frames: Loaded, config: Config) -> list[int]:
     rows = list(range(len(samples)))
     if config.split == "samples":
         rows = [row for row in rows if samples[row].part == "test"] or rows
-    seen = set(run.read("seen.json"))
-    unseen = [row for row in rows if digests[row] not in seen]
+    seen = {kind: set(marks) for kind, marks in run.read("seen.json").items()}
+    pictures = seen["pictures"] if config.protocol == "held-out" else set()
+    unseen = [
+        row
+        for row in rows
+        if digests[row] in seen["test"]
+        or not (digests[row] in seen["frames"] or samples[row].picture in pictures)
+    ]
+    cause = "are training or validation recordings, or have the class and name of a training image"
     if not unseen:
-        raise InputError("all of these recordings are in the run's training or validation part")
+        raise InputError(f"nothing to score: all of these recordings {cause}")
     if len(unseen) < len(rows):
-        say(f"note: left out {len(rows) - len(unseen):,} training and validation recordings")
+        say(f"note: left out {len(rows) - len(unseen):,} recordings that {cause}")
     return unseen

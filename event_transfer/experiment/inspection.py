@@ -18,6 +18,7 @@ class Findings:
     """`data` is what a run would get from the readable files, if they are enough for one."""
 
     data: RunData | None
+    notes: list[str]
     problems: list[str]
 
 
@@ -27,6 +28,7 @@ def check_data(
     """Read every file of both sides, and go on past the bad ones."""
     asked = request(recipe, config, settings)
     events, static = open_sources(asked, method_of(asked.config).uses_static)
+    notes = events.notes + (static.notes if static else [])
     problems: list[str] = []
 
     def readable(collection: Collection, read: Callable[[Collection], object]) -> Collection:
@@ -46,8 +48,9 @@ def check_data(
     events = readable(readable(events, frame), frame)
     static = static and readable(static, lambda images: load_images(asked.config, images))
     if not events.samples or (static and not static.samples):
-        return Findings(None, problems)
+        return Findings(None, notes, problems)
     try:
-        return Findings(load_data(asked.config, events, static), problems)
+        data = load_data(asked.config, events, static)
     except InputError as error:
-        return Findings(None, [*problems, str(error)])
+        return Findings(None, notes, [*problems, str(error)])
+    return Findings(data, data.pairs.notes, problems)

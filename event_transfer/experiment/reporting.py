@@ -4,12 +4,13 @@ from datetime import timedelta
 from typing import Any
 
 from event_transfer.data.loader import PairedLoader
+from event_transfer.engine.runtime import Runtime
 from event_transfer.experiment.data import RunData
 from event_transfer.progress import say
 from event_transfer.runs import Run
 
 
-def introduce(run: Run, data: RunData, loader: PairedLoader) -> None:
+def introduce(run: Run, data: RunData, loader: PairedLoader, runtime: Runtime) -> None:
     config, pairs = data.config, data.pairs
     for note in pairs.notes:
         say(f"note: {note}")
@@ -22,6 +23,7 @@ def introduce(run: Run, data: RunData, loader: PairedLoader) -> None:
         f"{config.method} on {config.model}, T = {config.time_steps}, {config.size} px; "
         f"{loader.steps:,} steps of {loader.batch_size}, into {run.path}"
     )
+    say(str(runtime))
 
 
 class EpochLines:

@@ -40,5 +40,6 @@ def load_model(run: str | os.PathLike[str], *, fused: bool = False) -> Classifie
     with reading(path), torch.random.fork_rng(devices=[]):
         model = create_model(**saved["model"], num_classes=len(saved["class_names"]), fused=fused)
         model.load_state_dict(state)
-        model.class_names, model.preprocessing = saved["class_names"], saved["preprocessing"]
+        model.class_names = saved["class_names"]
+        model.preprocessing = Preprocessing(**saved["preprocessing"])
     return model.eval()

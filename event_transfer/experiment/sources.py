@@ -9,6 +9,7 @@ from event_transfer.config import Config, resolve
 from event_transfer.data.collection import Collection
 from event_transfer.data.datasets import DATASETS, Source, demo
 from event_transfer.data.datasets.objects import from_tonic, from_torchvision
+from event_transfer.data.leaks import is_training, match_parts
 from event_transfer.data.simulate import MARKER
 from event_transfer.errors import InputError
 from event_transfer.progress import say
@@ -32,7 +33,7 @@ def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str
 
 
 def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collection | None]:
-    """The recordings and, if wanted, the training part of the static images."""
+    """The recordings and, if wanted, the static images."""
     config = asked.config
     if config.recipe == "demo":
         if config.events or config.static or asked.datasets:
@@ -59,18 +60,15 @@ def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collect
         raise InputError("\n".join(missing))
     if not with_static:
         return found[0], None
-    static = found[1].where(lambda sample: sample.part in (None, "train"))
-    if not static.samples:
-        raise InputError(
-            f"{static.root}: only training images are used, and there is no train folder"
-        )
-    return found[0], static
+    if not any(map(is_training, found[1].samples)):
+        raise InputError(f"{found[1].root}: only training images are used, and there are none")
+    return match_parts(*found)
 
 
 def is_simulated(config: Config, events: Collection) -> bool:
     if events.root is None:
         return config.recipe == "demo"
-    return (events.root / MARKER).is_file()
+    return any((folder / MARKER).is_file() for folder in (events.root, events.root.parent))
 
 
 def _find(source: Source, folder: Path, chosen: bool, download: bool) -> Collection | None:

@@ -12,9 +12,11 @@ import torch
 from event_transfer.config import Config
 from event_transfer.data.loader import PairedLoader
 from event_transfer.engine.loop import fit
+from event_transfer.engine.memory import fitting
 from event_transfer.engine.optimiser import Schedule, adamw
-from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime
+from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime, repays_compiling
 from event_transfer.engine.scoring import accuracy, episode_classes
+from event_transfer.engine.task import Task
 from event_transfer.experiment.data import RunData, load_data, make_loader
 from event_transfer.experiment.evaluation import score
 from event_transfer.experiment.methods import method_of
@@ -22,11 +24,11 @@ from event_transfer.experiment.reporting import EpochLines, introduce
 from event_transfer.experiment.saved_model import save_model
 from event_transfer.experiment.sources import open_sources, request
 from event_transfer.models import check_model, create_model
-from event_transfer.progress import say
 from event_transfer.runs import FORMAT_VERSION, Run
 from event_transfer.runs.folder import check_free
 
 _CHECKPOINT_SECONDS = 60
+_PROBE = 2  # samples
 
 
 def train(
@@ -53,14 +55,14 @@ def train(
     if data.config.split == "classes":
         episode_classes(data.pairs.test, data.config.ways, data.config.shots)
     loader = make_loader(data, device)
-    default = Path("runs", f"{recipe}-{data.config.method}")
-    run = Run.create_numbered(default) if out is None else Run.create(Path(out))
-    _record_inputs(run, data)
-    introduce(run, data, loader)
+    task, runtime = _build(data.config, loader)
 
-    runtime = choose_runtime(device, data.config.precision, data.config.fused)
-    say(str(runtime))
-    chosen = _fit_and_choose(run, data.config, loader, runtime)
+    with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
+        default = Path("runs", f"{recipe}-{data.config.method}")
+        run = Run.create_numbered(default) if out is None else Run.create(Path(out))
+        _record_inputs(run, data)
+        introduce(run, data, loader, runtime)
+        chosen = _fit_and_choose(run, data.config, task, loader, runtime)
     run.write(
         "summary.json",
         {
@@ -83,17 +85,33 @@ def train(
     return run
 
 
-def _fit_and_choose(
-    run: Run, config: Config, loader: PairedLoader, runtime: Runtime
-) -> dict[str, Any]:
-    """Save the model of the best epoch on validation data, or else the last. Return its record."""
-    classes, val = loader.data.classes, loader.data.val
+def _build(config: Config, loader: PairedLoader) -> tuple[Task, Runtime]:
+    method = method_of(config)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.seed)
         model = create_model(
-            config.model, len(classes), size=config.size, norm=config.norm, fused=config.fused
+            config.model,
+            len(loader.data.classes),
+            size=config.size,
+            norm=config.norm,
+            recompute=config.recompute,
         )
-        task = method_of(config).build(model, config).to(runtime.device)
+        task = method.build(model, config)
+    streams = 2 if method.uses_static else 1
+    updates = streams * loader.batch_size * config.time_steps * model.count_neurons()
+    reason = None if config.fused else "fused = false"
+    if config.fused == "auto" and not repays_compiling(updates * loader.steps, updates):
+        reason = "the run is too short to repay compiling"
+    runtime = choose_runtime(loader.device, config.precision, reason)
+    model.fuse(runtime.path == "fused")
+    return task.to(runtime.device), runtime
+
+
+def _fit_and_choose(
+    run: Run, config: Config, task: Task, loader: PairedLoader, runtime: Runtime
+) -> dict[str, Any]:
+    """Save the model of the best epoch on validation data, or else the last. Return its record."""
+    model, classes, val = task.model, loader.data.classes, loader.data.val
     optimiser = adamw(task, config.lr, config.weight_decay)
     schedule = Schedule(config.lr, config.warmup, config.schedule)
 

@@ -1,6 +1,7 @@
 """What all classifiers share: the input they take and the output they give."""
 
 import copy
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -31,11 +32,12 @@ class Backbone(nn.Module):
 class Classifier(nn.Module):
     """A spiking backbone and a linear head.
 
-    A model from `load_model` also knows its `class_names` and `preprocessing`.
+    A model from `load_model` also knows its `class_names`, and its `preprocessing`, which turns
+    events into its input.
     """
 
     class_names: list[str]
-    preprocessing: dict[str, object]
+    preprocessing: Callable[[Any], Any]
 
     def __init__(self, backbone: Backbone, num_classes: int, frame: tuple[int, int, int]) -> None:
         super().__init__()

@@ -12,8 +12,6 @@ from event_transfer.tasks.supervised import batch_accuracy
 class Transfer(Task):
     """The static stream has a head of its own unless `shared_head`. It is no part of the model."""
 
-    model: Classifier
-
     def __init__(self, model: Classifier, loss: KnowledgeTransferLoss, shared_head: bool) -> None:
         super().__init__()
         self.model, self.loss = model, loss

@@ -133,6 +133,12 @@ def test_data_show_draws_a_new_file(command, own, tmp_path):
 
 
 def test_simulated_recordings_train_and_are_called_simulated(command, own, tmp_path):
+    (own / "static/cat/bad.jpg").touch()
+    assert (
+        "bad.jpg"
+        in command("data", "simulate", own / "static", "filmed", "--sensor", 30, 24).failure
+    )
+    (own / "static/cat/bad.jpg").unlink()
     for out in ("filmed", "again"):
         assert (
             "36 simulated"

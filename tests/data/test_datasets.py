@@ -52,7 +52,9 @@ def test_nmnist_twins_are_numbered_from_one(tmp_path):
 
 
 def test_ncaltech101_keeps_the_background_and_drops_faces(tmp_path):
-    data = load_pairs("ncaltech101", data=makers.ncaltech101(tmp_path), **TINY).data
+    (makers.ncaltech101(tmp_path) / "Caltech101").rename(tmp_path / "ncaltech101")
+    makers.place(tmp_path / "caltech101/Annotations/ant/annotation_0001.mat").write_text("a box")
+    data = load_pairs("ncaltech101", data=tmp_path, **TINY).data
     for name, label in zip(data.static.ids, data.static.labels, strict=True):
         assert name.split("/")[0] == data.classes[label]
     assert set(data.static.counts()) == {"ant", "BACKGROUND_Google", "Faces_easy"}
@@ -107,6 +109,13 @@ def test_nomniglot_split_by_characters_is_scored_on_unseen_ones(tmp_path):
     assert evaluate(run)["accuracy"] == run.test_accuracy
     with pytest.raises(InputError, match="ways = 5"):
         train("nomniglot", out=tmp_path / "other", **settings)
+
+
+def test_every_missing_nomniglot_table_is_named(tmp_path):
+    for table in list(makers.nomniglot(tmp_path).rglob("*.csv"))[:3]:
+        table.unlink()
+    with pytest.raises(InputError, match="3 files cannot be read"):
+        load_pairs("nomniglot", data=tmp_path, **QUICK)
 
 
 def test_real_omniglot_lists_in_full(real):

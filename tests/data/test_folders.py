@@ -115,6 +115,18 @@ def test_own_parts_are_kept_and_test_images_are_not_used(tmp_path):
     assert all(name.startswith("train/") for name in data.static.ids)
 
 
+def test_a_folder_beside_the_parts_is_not_silently_dropped(tmp_path):
+    for part in ("train", "eval"):
+        makers.class_folders(tmp_path, count=2, names=(f"events/{part}", "static"))
+    with pytest.raises(InputError, match="eval lies beside the part train"):
+        contents(tmp_path)
+
+
+def test_a_recording_in_no_class_is_reported(own):
+    makers.write_bin(own / "events/loose.bin", makers.events())
+    assert "loose.bin" in load_pairs("folder", data=own, **TINY).data.notes[0]
+
+
 def test_ready_frames_and_mixed_formats(own):
     np.savez(own / "events/ant/ready.npz", frames=np.ones((4, 2, 16, 20), np.float32))
     np.save(own / "events/bee/plain.npy", makers.events())

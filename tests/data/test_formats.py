@@ -104,6 +104,11 @@ def test_a_file_that_is_no_recording_is_named(suffix, content, cause, tmp_path):
         read_events(path)
 
 
+def test_unnamed_columns_need_not_be_in_time_order(tmp_path):
+    np.save(tmp_path / "a.npy", np.stack([EVENTS[name][::-1] for name in "txyp"], 1))
+    same_events(read_events(tmp_path / "a.npy"), EVENTS)
+
+
 def test_nothing_is_unpickled(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}], object))
     (tmp_path / "pickle.npz").write_bytes(pickle.dumps(EVENTS))
@@ -153,6 +158,7 @@ TEXTS = {
     "quoted": re.sub(r"(\w+)", r'"\1"', lines()),
     "no header": lines(header=False),
     "no header, time last": lines("xypt", header=False),
+    "a size line": "20 16\n" + lines(separator=" ", header=False),
     "commented header": "# " + lines(separator=" "),
     "title and blank rows": "Recording 1,,,\n\n" + lines() + ",,,\n\n",
     "trailing separators": lines().replace("\n", ",\n"),
@@ -183,6 +189,9 @@ def test_text_reads_the_same_however_it_is_saved(kind, tmp_path):
         ("t;x;y;p\n0,5;2;3;1\n", "decimal point"),
         ("t,x,y,p\n0,5,2,3,1\n", "4 columns and the data 5"),
         ("t,x,y,sign\n1,2,3,1\n", "no column for p"),
+        ("row col stamp sign\n1 2 3 1\n", "no column for t, x, y, p"),
+        ("5,3,4,1\n2,7,8,0\n9,9,5,1\n", "cannot tell"),
+        ("t,x,y,p\nn/a,2,3,1\n", "line 2"),
         ("t,x,X,y,p\n1,2,2,3,1\n", "both 'x' and 'X'"),
         ("5 2 3 1\n4 1 2 0\n", "cannot tell"),
         ("t,x,y,p\n1,-1,3,1\n", "x must be"),

@@ -85,6 +85,31 @@ def test_a_test_recording_is_not_trained_on_under_another_name(tmp_path):
     assert any("train/bee/copy.npy" in note for note in data.notes)
 
 
+def test_twins_are_found_through_subfolders(own):
+    for path in list(own.glob("events/*/*")):
+        path.rename(makers.place(path.parent / "day 1" / path.name))
+    data = select(own)
+    held_out = {Path(name.parts[0], name.name) for name in stems(data.test)}
+    assert len(data.static) == 30
+    assert not stems(data.static) & held_out
+
+
+def test_parts_that_each_number_from_one_keep_their_images(tmp_path):
+    for part in ("train", "test"):
+        makers.class_folders(tmp_path, count=3, names=(f"events/{part}", f"static/{part}"))
+    shutil.copy(tmp_path / "static/test/ant/image_0001.jpg", tmp_path / "static/train/ant/copy.jpg")
+    ids = select(tmp_path).static.ids
+    assert len(ids) == 15
+    assert all(name.startswith("train/") and "copy" not in name for name in ids)
+
+
+def test_recordings_that_only_share_a_file_name_are_all_used(own):
+    for path in list(own.glob("events/*/*")):
+        path.rename(makers.place(path.parent / path.stem / "events.bin"))
+    data = select(own)
+    assert (len(data.train), len(data.test), data.twins) == (24, 6, "unknown")
+
+
 def test_training_on_nothing_but_copies_is_refused(own):
     for path in own.glob("events/*/*"):
         makers.write_bin(path, makers.events(seed=0))

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,10 +9,22 @@ import torch
 from makers import TINY
 from torch.testing import assert_close
 
-from event_transfer import InputError, evaluate, load_model, load_pairs, train
-from event_transfer.engine.optimiser import Schedule
+from event_transfer import (
+    InputError,
+    KnowledgeTransferLoss,
+    create_model,
+    evaluate,
+    load_model,
+    load_pairs,
+    read_events,
+    train,
+)
+from event_transfer.engine import loop, memory
+from event_transfer.engine.optimiser import Schedule, adamw
+from event_transfer.engine.runtime import choose_runtime
 from event_transfer.experiment import evaluation, training
 from event_transfer.runs import Run
+from event_transfer.tasks import Transfer
 
 
 @pytest.fixture
@@ -24,12 +37,18 @@ def metrics(run):
     return [json.loads(line) for line in (run.path / "metrics.jsonl").read_text().splitlines()]
 
 
+def new_recordings(root, label, sensor=(20, 16)):
+    for number in range(4):
+        makers.write_bin(root / label / f"new{number}.bin", makers.events(sensor=sensor))
+    return root
+
+
 def weights(run):
     return load_model(run).state_dict()
 
 
 def test_the_demo_learns_on_the_fused_path(tmp_path, device):
-    run = train("demo", out=tmp_path, epochs=12, device=str(device))
+    run = train("demo", out=tmp_path, epochs=12, fused=True, device=str(device))
     assert run.test_accuracy > 0.8
     assert (run.summary["path"], run.summary["simulated"]) == ("fused", True)
     splits = run.read("splits.json")
@@ -60,7 +79,6 @@ def test_the_run_folder(start):
     assert {"loss.eta", "static_head.weight"} < checkpoint["task"].keys()
     model = load_model(run)
     assert (model.class_names, model.training) == (["ant", "bee", "cat"], False)
-    assert model.preprocessing["sensor"] == [20, 16]
     assert_close(model.head.weight, checkpoint["task"]["model.head.weight"])
 
 
@@ -157,18 +175,73 @@ def test_evaluate_scores_no_training_recording(start, own, tmp_path):
         evaluate(run)
     for name in run.read("splits.json")["events"]["test"]:
         (moved / name).unlink()
-    with pytest.raises(InputError, match="training or validation part"):
+    with pytest.raises(InputError, match="nothing to score"):
         evaluate(run, moved)
 
 
 def test_evaluate_takes_new_recordings_by_class_name(start, tmp_path):
     run = start()
-    assert (
-        evaluate(run, makers.class_folders(tmp_path / "new", ["Cat"]) / "events")["recordings"]
-        == 10
-    )
+    assert evaluate(run, new_recordings(tmp_path / "new", "Cat"))["recordings"] == 4
     with pytest.raises(InputError, match="no class dog"):
-        evaluate(run, makers.class_folders(tmp_path / "other", ["dog"]) / "events")
+        evaluate(run, new_recordings(tmp_path / "other", "dog"))
+
+
+def test_evaluate_leaves_out_recordings_of_training_pictures(start, tmp_path):
+    run, folder = start(), new_recordings(tmp_path / "new", "ant")
+    picture = run.read("splits.json")["static"]["train"][0]
+    makers.write_bin((folder / picture).with_suffix(".bin"), makers.events())
+    assert evaluate(run, folder)["recordings"] == 4
+
+
+@pytest.mark.parametrize("sensor", [(40, 32), (10, 8)])
+def test_evaluate_asks_for_the_size_of_another_camera(start, tmp_path, sensor):
+    run, folder = start(), new_recordings(tmp_path / "new", "ant", sensor)
+    with pytest.raises(InputError, match="--sensor"):
+        evaluate(run, folder)
+    assert evaluate(run, folder, sensor=sensor)["recordings"] == 4
+
+
+def test_a_loaded_model_preprocesses_as_its_run_did(start, own):
+    run = start()
+    test = load_pairs("folder", config=run.path / "config.json").data.test
+    frames = load_model(run).preprocessing(read_events(own / "events" / test.ids[0]))
+    assert torch.equal(torch.from_numpy(frames), test[0][0])
+
+
+def test_a_short_run_compiles_nothing(start, capsys):
+    assert start(fused="auto").summary["path"] == "unfused"
+    assert "too short to repay compiling" in capsys.readouterr().err
+
+
+def test_a_batch_that_does_not_fit_names_one_that_does(start, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 2_000_000)
+    with pytest.raises(InputError, match=r"a batch of 24 does not fit.*--batch-size \d") as refusal:
+        start(batch_size=24)
+    assert not Path("runs").exists()
+    start(batch_size=int(re.search(r"--batch-size (\d+)", str(refusal.value))[1]))
+
+
+def test_running_out_of_memory_names_a_smaller_batch(start, monkeypatch):
+    def exhausted(*_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(loop, "train_step", exhausted)
+    with pytest.raises(InputError, match="--batch-size 8"):
+        start(batch_size=16)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_step_never_waits_for_the_gpu(own):
+    loader = load_pairs("folder", data=own, **TINY | {"device": "cuda", "rotate": 10})
+    task = Transfer(create_model("small", 3, size=8), KnowledgeTransferLoss(2), False).cuda()
+    rest = adamw(task, 1e-3, 0), choose_runtime(loader.device, "auto")
+    loop.train_step(task, loader[0], *rest)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        outcome = loop.train_step(task, loader[1], *rest)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert outcome.losses["event"].isfinite()
 
 
 def test_damaged_weights_are_named(start):

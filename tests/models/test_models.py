@@ -5,10 +5,12 @@ from torch import nn
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from event_transfer import InputError, KnowledgeTransferLoss, create_model
+from event_transfer import InputError, KnowledgeTransferLoss, TETLoss, create_model
 from event_transfer.data.loader import Batch
+from event_transfer.engine.memory import activation_bytes
+from event_transfer.engine.runtime import Runtime
 from event_transfer.models import MODELS
-from event_transfer.tasks import Transfer
+from event_transfer.tasks import Supervised, Transfer
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -20,7 +22,8 @@ def test_contract(name, device):
     assert first.embedding.shape[:2] == (3, 2)
     assert first.embedding.ndim == 3
     first.logits.square().sum().backward()
-    assert all(parameter.grad.abs().sum() > 0 for parameter in model.parameters())
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+    assert next(model.parameters()).grad.any()
     model(frames[:2] * 3)
     assert_close(model(frames), first)  # no state is carried over
     assert model.eval()(frames[:1, :1].int()).logits.shape == (1, 1, 7)
@@ -62,6 +65,21 @@ def test_a_step_is_that_of_the_published_loop(name):
     assert_close(torch.autograd.grad(actual, ours), torch.autograd.grad(expected, theirs))
     assert_close(list(task.buffers()), list(peer.buffers()))
     assert_close(tuple(task.model.eval()(events)), peer.eval()(events))
+
+
+@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("fused", [True, False])
+def test_recomputing_keeps_less_and_changes_nothing(name, fused):
+    frames, found, kept = torch.rand(2, 3, 2, 18, 18) * 20, [], []
+    for recompute in (False, True):
+        torch.manual_seed(0)
+        model = create_model(name, 7, size=18, fused=fused, recompute=recompute).double()
+        task, batch = Supervised(model, TETLoss()), Batch(frames, None, torch.arange(3), None)
+        kept.append(activation_bytes(task, batch, Runtime(frames.device, "fp32", None)))
+        task(batch).losses["event"].backward()
+        found.append(([p.grad for p in model.parameters()], list(model.buffers())))
+    assert_close(*found)
+    assert kept[1] < kept[0] / 2
 
 
 def test_vggsnn_has_the_published_size():

@@ -140,6 +140,7 @@ def test_without_a_compiler_the_run_is_unfused_and_says_so(tmp_path):
         "demo",
         "--max-steps=2",
         "--device=cpu",
+        "--set=fused=true",
     ]
     missing = {"CXX": str(tmp_path / "none"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
     done = subprocess.run(

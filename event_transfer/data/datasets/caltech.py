@@ -1,9 +1,11 @@
 """N-Caltech101 and Caltech101. Twins have the same class and stem."""
 
+from functools import partial
 from pathlib import Path
 
 from event_transfer.data.datasets.source import Source
-from event_transfer.data.folders import image_folders, recording_folders
+from event_transfer.data.folders import class_folders, image_folders
+from event_transfer.data.formats import read_recording
 
 
 def _fetch_recordings(folder: Path) -> None:
@@ -25,7 +27,8 @@ def _fetch_images(folder: Path) -> None:
 RECORDINGS = Source(
     "N-Caltech101",
     "Caltech101/<class>/image_NNNN.bin",
-    recording_folders,
+    # Not any kind of recording: Caltech101's annotations are class folders of .mat files.
+    partial(class_folders, suffixes=(".bin", ".npz", ".npy"), read=read_recording),
     names=("ncaltech101", "caltech101"),
     size=8_709,
     classes=101,
@@ -38,8 +41,8 @@ IMAGES = Source(
     "101_ObjectCategories/<class>/image_NNNN.jpg",
     image_folders,
     names=("caltech101", "101objectcategories"),
-    size=8_709,
-    classes=101,
+    size=9_144,
+    classes=102,
     home="https://data.caltech.edu/records/mzrjq-6wc02",
     fetch=_fetch_images,
 )

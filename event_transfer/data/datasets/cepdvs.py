@@ -56,9 +56,7 @@ def _labels(table: Path) -> list[str]:
     return labels
 
 
-def _numbered(
-    root: Path, below: str, suffix: str, read: Callable[[Path], Any]
-) -> Collection | None:
+def _numbered(root: Path, below: str, suffix: str, read: Callable[[str], Any]) -> Collection | None:
     if not ((root / "pathFile.csv").is_file() and (root / below).is_dir()):
         return None
     labels, samples = _labels(root / "pathFile.csv"), []
@@ -67,8 +65,7 @@ def _numbered(
             if not (name.stem.isdecimal() and (number := int(name.stem)) < len(labels)):
                 raise InputError(f"{root / below / name}: pathFile.csv has no row for this file")
             samples.append(Sample(f"{below}/{name}", labels[number], None, f"cepdvs/{number}"))
-    files = [f"{root}/{sample.id}" for sample in samples]
-    return Collection(samples, lambda s: read(root / str(s.id)), root, files) if samples else None
+    return Collection.of_files(root, samples, read)
 
 
 def _own_pictures(folder: Path) -> Collection | None:

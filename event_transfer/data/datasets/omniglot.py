@@ -47,10 +47,16 @@ def _spans(table: Path) -> list[tuple[int, int]]:
 
 def _open_recordings(root: Path) -> Collection | None:
     samples, files, spans = [], [], {}
+    bad_tables: dict[str | int, InputError] = {}
     for file, label in _files(root, "dvs_", ".aedat4"):
         table = (root / file).with_suffix(".csv")
         files += [str(root / file), str(table)]
-        for drawing, span in enumerate(_spans(table), 1):
+        try:
+            drawings = _spans(table)
+        except InputError as error:  # raised on reading, with all other bad files
+            drawings, bad_tables[file] = [], error
+            samples.append(Sample(file, label))
+        for drawing, span in enumerate(drawings, 1):
             part = "train" if drawing <= _TRAINING_DRAWINGS else "test"
             with reading(root / file):
                 picture = drawing_picture(table.stem, drawing)
@@ -59,6 +65,8 @@ def _open_recordings(root: Path) -> Collection | None:
     read_once = lru_cache(maxsize=8)(read_events)  # a file holds 20 samples
 
     def read(sample: Sample) -> Recording:
+        if sample.id in bad_tables:
+            raise bad_tables[sample.id]
         file, span = spans[sample.id]
         events = read_once(root / file)
         events = events[slice(*events["t"].searchsorted(span))].copy()
@@ -79,12 +87,7 @@ def _open_images(root: Path) -> Collection | None:
         if not (numbers := re.fullmatch(r"(\d+)_(\d+)", Path(file).stem)):
             raise InputError(f"{root / file}: Omniglot's files are named like 0709_01.png")
         samples.append(Sample(file, label, None, drawing_picture(*numbers.groups())))
-    files = [f"{root}/{sample.id}" for sample in samples]
-    return (
-        Collection(samples, lambda s: read_image(f"{root}/{s.id}"), root, files)
-        if samples
-        else None
-    )
+    return Collection.of_files(root, samples, read_image)
 
 
 def _fetch_images(folder: Path) -> None:

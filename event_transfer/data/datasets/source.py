@@ -2,14 +2,13 @@
 
 import re
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from event_transfer.data.collection import Collection, class_names, name_key
-from event_transfer.data.folders import subfolders
+from event_transfer.data.folders import new_folder, subfolders
 from event_transfer.errors import InputError, some
 
 
@@ -52,24 +51,14 @@ class Source:
     def download(self, folder: Path) -> None:
         """Fetch into a new subfolder. Libraries overwrite and delete, so they work out of sight."""
         assert self.fetch is not None
-        target = folder / self.names[0]
-        if target.exists() and any(target.iterdir()):
-            raise InputError(
-                f"{target} is in the way of {self.title}: move it or download elsewhere"
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as scratch:
-            fetched = Path(scratch, "data")
-            fetched.mkdir()
+        with new_folder(folder / self.names[0]) as fetched, redirect_stdout(sys.stderr):
             try:
-                with redirect_stdout(sys.stderr):
-                    self.fetch(fetched)
+                self.fetch(fetched)
             except Exception as error:
                 cause = " ".join(str(error).split())
                 raise InputError(
-                    f"cannot download {self.title} ({cause}); get it from {self.home}"
+                    f"cannot download {self.title} ({cause}); see {self.home}"
                 ) from error
-            fetched.replace(target)
 
     def missing(self, folder: Path, flag: str) -> str:
         """Where it was looked for, and how to get it."""
@@ -77,7 +66,7 @@ class Source:
         ways += [f"unpack it there from {self.home}"] if self.home else []
         return (
             f"{self.title}: not found in {folder}. Expected {self.layout}.\n"
-            f"  To get on, {', or '.join([*ways, f'name its folder with {flag}'])}."
+            f"  You can {', or '.join([*ways, f'name its folder with {flag}'])}."
         )
 
     def _shortfall(self, found: Collection) -> list[str]:

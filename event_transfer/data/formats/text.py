@@ -35,10 +35,12 @@ def read(path: Path) -> Recording:
     with path.open(encoding="utf-8-sig") as file:
         lines = _Lines(file)
         header: list[str] = []
+        above = ""
         for first in lines:
             if first[0] not in "#%" and (header or _is_data(first)):
                 break
-            header = _header(first) or header
+            above, names = first, _split(first.lstrip("#% "))
+            header = names if len(match_columns(names)[0]) == 4 else header
         else:
             raise InputError("no line holds the four numbers of an event: t, x, y, p")
         fields = _split(first)
@@ -49,7 +51,8 @@ def read(path: Path) -> Recording:
         table = _parse(first, lines, list(wanted))
     if columns:
         return Recording(from_columns(dict(zip(columns, table.T, strict=True))))
-    return Recording(from_array(table))
+    _refuse_other_header(above, len(wanted))
+    return Recording(from_array(table), _size(above))
 
 
 def _parse(first: str, lines: _Lines, wanted: list[int]) -> np.ndarray:
@@ -73,24 +76,24 @@ def _parse(first: str, lines: _Lines, wanted: list[int]) -> np.ndarray:
     return table[:, wanted]
 
 
-def _header(line: str) -> list[str]:
-    """The column names in a line above the data, or none if it is a title or a comment."""
-    names = _split(line.lstrip("#% "))
+def _refuse_other_header(line: str, width: int) -> None:
+    """A line with a name for each column is a header, even if the names are not known."""
+    names = [name for name in _split(line.lstrip("#% ")) if name]
     found, _ = match_columns(names)
-    if len(found) == 4:
-        return names
-    is_table = sum(map(bool, names)) == 4 and (found or _separator(line))
-    if is_table and (len(found) > 1 or line[0] not in "#%"):
+    if len(names) == width and (len(found) > 1 or line[0] not in "#%"):
         missing = ", ".join(field for field in "txyp" if field not in found)
         raise InputError(f"no column for {missing} in the header {line.strip()!r}")
-    return []
+
+
+def _size(line: str) -> tuple[int, int] | None:
+    """Some files begin with the sensor's width and height."""
+    match = re.fullmatch(r"(\d+)[\s,;](\d+)", line.strip())
+    return (int(match[1]), int(match[2])) if match else None
 
 
 def _is_data(line: str) -> bool:
-    """Two numbers alone are the sensor's size, which some files begin with."""
     numbers = [_NUMBER.fullmatch(field) is not None for field in _split(line) if field]
-    is_size = numbers == [True, True] and len(_split(line)) == 2
-    return not is_size and sum(numbers) >= min(len(numbers), 3)
+    return not _size(line) and sum(numbers) >= min(len(numbers), 3)
 
 
 def _separator(line: str) -> str | None:
