@@ -80,6 +80,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     device: str = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     fused: bool | Literal["auto"] = "auto"
+    int8: bool = True
     recompute: bool = False
 
     @pydantic.field_validator("sliding", "gates", mode="before")

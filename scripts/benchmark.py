@@ -14,8 +14,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 
+import peers
 import torch
-from contenders import CONTENDERS, Work
+from contenders import CONTENDERS, UNTUNED, Work, disagreement
+
+from event_transfer.engine.allocator import reusing_memory
 
 
 class Worker:
@@ -27,7 +30,10 @@ class Worker:
         if scratch:
             tempfile.tempdir = scratch  # where the compiler keeps its precompiled headers
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = scratch
-        torch.backends.cudnn.benchmark = True
+        if name not in UNTUNED:
+            torch.backends.cudnn.benchmark = True
+            cls.allocator = reusing_memory()
+            cls.allocator.__enter__()  # for the life of this process
         cls.step, cls.device = CONTENDERS[name](work), work.runtime().device
         cls.baseline = cls.peak_bytes()
         return cls.time_step()
@@ -56,6 +62,14 @@ class Worker:
         return cls.peak_bytes() - (cls.baseline if cls.device.type == "cpu" else 0)
 
 
+def check(work: Work) -> None:
+    for name in ("STEP_LOOP", "SPIKINGJELLY"):
+        error = disagreement(work.model, getattr(peers, name), str(work.runtime().device), True)
+        print(f"fused against {name.lower()}: relative difference {error:.0e}")
+        if not error < 1e-8:
+            sys.exit("the implementations disagree")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", choices=["vggsnn", "resnet18"], default="vggsnn")
@@ -67,7 +81,7 @@ def main() -> None:
     parser.add_argument(
         "--against", nargs="*", choices=list(CONTENDERS)[1:], default=["loop"], help="default: loop"
     )
-    parser.add_argument("--all", action="store_true", help="time every contender")
+    parser.add_argument("--all", action="store_true", help="check that they agree, then time all")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--warm", action="store_true", help="reuse compiled kernels")
     args = parser.parse_args()
@@ -79,6 +93,9 @@ def main() -> None:
         f"{work}\n{work.runtime(fused=True)}; "
         f"torch {torch.__version__}, {torch.get_num_threads()} threads\n"
     )
+
+    if args.all:
+        check(work)
 
     with ExitStack() as stack:
         pools, first = {}, {}

@@ -28,9 +28,9 @@ class Work:
     device: str
     precision: str
 
-    def runtime(self, fused: bool = False) -> Runtime:
+    def runtime(self, fused: bool = False, int8: bool = True) -> Runtime:
         return choose_runtime(
-            choose_device(self.device), self.precision, None if fused else "not asked for"
+            choose_device(self.device), self.precision, None if fused else "not asked for", int8
         )
 
     def batch(self) -> Batch:
@@ -42,9 +42,10 @@ class Work:
         return Batch(events.to(device), static.to(device), labels, labels >= 0)
 
 
-def ours(work: Work, fused: bool = True) -> Step:
-    batch, runtime = work.batch(), work.runtime()
-    model = create_model(work.model, CLASSES, size=work.size, fused=fused)
+def ours(work: Work, fused: bool = True, int8: bool = True, recompute: bool = False) -> Step:
+    batch, runtime = work.batch(), work.runtime(fused, int8)
+    model = create_model(work.model, CLASSES, size=work.size, recompute=recompute)
+    model.fuse(fused, runtime.int8)
     task = Transfer(model, KnowledgeTransferLoss(work.time_steps), False).to(runtime.device)
     return partial(train_step, task, batch, adamw(task, LR, WEIGHT_DECAY), runtime)
 
@@ -106,6 +107,8 @@ def convolutions(work: Work) -> Step:
 
 CONTENDERS: dict[str, Callable[[Work], Step]] = {
     "ours": ours,
+    "ours-without-int8": partial(ours, int8=False),
+    "ours-recomputing": partial(ours, recompute=True),
     "ours-unfused": partial(ours, fused=False),
     "loop": partial(peer, library=peers.STEP_LOOP),
     "spikingjelly": partial(peer, library=peers.SPIKINGJELLY),
@@ -114,3 +117,31 @@ CONTENDERS: dict[str, Callable[[Work], Step]] = {
     "snntorch-tuned": partial(peer, library=peers.SNNTORCH, tuned=True),
     "convolutions": convolutions,
 }
+# These run as they come. All others also get the allocator setting that our training loop uses.
+UNTUNED = ("loop", "spikingjelly")
+
+
+def disagreement(model: str, library: peers.Library, device: str, fused: bool) -> float:
+    """The largest relative difference between our step and a peer's, on a small input in float64.
+
+    It covers the loss, every gradient and the running statistics.
+    """
+    merged = library.neuron is not None  # the peers that fold time into the batch
+    network = create_model(model, 7, size=16, fused=fused, norm="merged" if merged else "step")
+    task = Transfer(network, KnowledgeTransferLoss(2), False).to(device, torch.float64)
+    other = peers.Network(model, library, 7, 2, 16).to(device, torch.float64)
+    eta = task.loss.eta.detach().clone().requires_grad_()
+    mine = [*network.parameters(), *task.static_head.parameters(), task.loss.eta]
+    theirs = [*other.parameters(), eta]
+    for source, target in zip(mine, theirs, strict=True):
+        target.data.copy_(source)
+    static, events = torch.rand(2, 2, 4, 2, 16, 16, device=device, dtype=torch.float64)
+    labels = torch.arange(4, device=device)
+
+    actual = sum(task(Batch(events, static, labels, labels < 0)).losses.values())
+    expected = peers.transfer_loss(other, eta, static, events, labels)
+    found = [actual, *torch.autograd.grad(actual, mine), *task.buffers()]
+    norms = [b for m in other.modules() if isinstance(m, nn.BatchNorm2d) for b in m.buffers()]
+    wanted = [expected, *torch.autograd.grad(expected, theirs), *norms]
+    pairs = zip(found, wanted, strict=True)
+    return max(((a - b).abs().max() / b.abs().max()).item() for a, b in pairs)

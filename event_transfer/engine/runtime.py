@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from event_transfer.errors import InputError
-from event_transfer.nn import compiler_problem
+from event_transfer.nn import compiler_problem, has_int8
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Runtime:
     device: torch.device
     precision: str
     unfused_because: str | None
+    int8: bool = False
 
     @property
     def path(self) -> str:
@@ -25,16 +26,21 @@ class Runtime:
 
     def __str__(self) -> str:
         reason = f" ({self.unfused_because})" if self.unfused_because else ""
-        return f"{self.path} path{reason}, {self.precision}, channels-last, on {self.device}"
+        int8 = " (large convolutions of spikes in int8)" if self.int8 else ""
+        return f"{self.path} path{reason}, {self.precision}{int8}, channels-last, on {self.device}"
 
 
 def choose_runtime(
-    device: torch.device, precision: str, unfused_because: str | None = None
+    device: torch.device, precision: str, unfused_because: str | None = None, int8: bool = True
 ) -> Runtime:
     """The fused path, unless there is a reason against it or kernels cannot be built."""
     if precision == "auto":
         precision = "bf16" if gains_from_bf16(device) else "fp32"
-    return Runtime(device, precision, unfused_because or compiler_problem(device.type))
+    unfused_because = unfused_because or compiler_problem(device.type)
+    int8 = (
+        int8 and not unfused_because and (device.type, precision) == ("cpu", "bf16") and has_int8()
+    )
+    return Runtime(device, precision, unfused_because, int8)
 
 
 def repays_compiling(updates: int, updates_at_once: int = 0) -> bool:

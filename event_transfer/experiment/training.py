@@ -76,6 +76,7 @@ def train(
             "twins": data.pairs.twins,
             "path": runtime.path,
             "precision": runtime.precision,
+            "int8": runtime.int8,
             "device": str(device),
             "seconds": round(time.perf_counter() - started, 1),
             "versions": {name: version(name) for name in ("event-transfer", "torch")},
@@ -102,8 +103,8 @@ def _build(config: Config, loader: PairedLoader) -> tuple[Task, Runtime]:
     reason = None if config.fused else "fused = false"
     if config.fused == "auto" and not repays_compiling(updates * loader.steps, updates):
         reason = "the run is too short to repay compiling"
-    runtime = choose_runtime(loader.device, config.precision, reason)
-    model.fuse(runtime.path == "fused")
+    runtime = choose_runtime(loader.device, config.precision, reason, config.int8)
+    model.fuse(runtime.path == "fused", runtime.int8)
     return task.to(runtime.device), runtime
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from event_transfer.errors import InputError
-from event_transfer.nn.norm import widen
+from event_transfer.nn.tensors import widen
 
 P = ParamSpec("P")
 R = TypeVar("R")

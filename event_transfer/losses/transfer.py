@@ -10,7 +10,7 @@ from event_transfer.losses.cka import CKALoss
 from event_transfer.losses.inputs import require_shapes
 from event_transfer.losses.mmd import MMDLoss
 from event_transfer.losses.tet import TETLoss
-from event_transfer.nn.norm import widen
+from event_transfer.nn.tensors import widen
 
 Gates = Literal["learned", "fixed", "off"]
 Alignment = Literal["cka", "mmd"]

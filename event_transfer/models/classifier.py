@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from event_transfer.errors import InputError
-from event_transfer.nn import Spiking, recomputed
+from event_transfer.nn import SpikeConv, Spiking, recomputed
 
 
 class Output(NamedTuple):
@@ -44,10 +44,13 @@ class Classifier(nn.Module):
         self.backbone, self.frame = backbone, frame
         self.head = nn.Linear(backbone.width, num_classes)
 
-    def fuse(self, fused: bool) -> None:
+    def fuse(self, fused: bool, int8: bool = False) -> None:
+        """Choose the path. `int8` is for the fused path in bf16, on a CPU that `has_int8`."""
         for module in self.modules():
             if isinstance(module, Spiking):
                 module.fused = fused
+            elif isinstance(module, SpikeConv):
+                module.int8 = int8
 
     def count_neurons(self) -> int:
         """How many neurons one frame passes through."""

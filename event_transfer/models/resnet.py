@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import LIF, Conv, Norm, Spiking, Statistics
+from event_transfer.nn import LIF, Conv, Norm, SpikeConv, Spiking, Statistics
 
 
 class ResNet18(Backbone):
@@ -50,7 +50,7 @@ class _Unit(nn.Module):
     def __init__(self, inputs: int, outputs: int, size: int, stride: int, norm: Statistics) -> None:
         super().__init__()
         self.spiking = Spiking(LIF(), Norm(inputs, norm))
-        self.conv = Conv(inputs, outputs, size, stride, padding=size // 2, bias=False)
+        self.conv = SpikeConv(inputs, outputs, size, stride, padding=size // 2, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         spikes, _ = self.spiking(x)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import LIF, Conv, Norm, Spiking, Statistics
+from event_transfer.nn import LIF, Conv, Norm, SpikeConv, Spiking, Statistics
 
 
 class VGG(Backbone):
@@ -21,7 +21,11 @@ class VGG(Backbone):
         self.layers = nn.ModuleList()
         for widths in stages:
             for depth, width in enumerate(widths, 1):
-                self.layers.append(_Layer(channels, width, norm, pooled=depth == len(widths)))
+                conv = (SpikeConv if self.layers else Conv)(
+                    channels, width, 3, padding=1, bias=False
+                )
+                spiking = Spiking(LIF(), Norm(width, norm), pooled=depth == len(widths))
+                self.layers.append(_Layer(conv, spiking))
                 channels = width
             size //= 2
         self.width = channels * size**2
@@ -33,10 +37,9 @@ class VGG(Backbone):
 
 
 class _Layer(nn.Module):
-    def __init__(self, inputs: int, outputs: int, norm: Statistics, pooled: bool) -> None:
+    def __init__(self, conv: Conv, spiking: Spiking) -> None:
         super().__init__()
-        self.conv = Conv(inputs, outputs, 3, padding=1, bias=False)
-        self.spiking = Spiking(LIF(), Norm(outputs, norm), pooled=pooled)
+        self.conv, self.spiking = conv, spiking
 
     def forward(self, x: Tensor, keep_membranes: bool) -> tuple[Tensor, Tensor | None]:
         return self.spiking(self.conv(x), keep_membranes)

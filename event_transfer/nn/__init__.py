@@ -1,7 +1,8 @@
 """Spiking layers. Each takes a whole sequence, `[T, B, ...]`, and keeps no state between calls."""
 
 from event_transfer.nn.compiler import compiler_problem
-from event_transfer.nn.layers import Conv, Spiking
+from event_transfer.nn.int8 import has_int8
+from event_transfer.nn.layers import Conv, SpikeConv, Spiking
 from event_transfer.nn.neuron import LIF, rectangle, triangle
 from event_transfer.nn.norm import Norm, Statistics
 from event_transfer.nn.recompute import recomputed
@@ -10,9 +11,11 @@ __all__ = [
     "LIF",
     "Conv",
     "Norm",
+    "SpikeConv",
     "Spiking",
     "Statistics",
     "compiler_problem",
+    "has_int8",
     "recomputed",
     "rectangle",
     "triangle",

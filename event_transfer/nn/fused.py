@@ -12,8 +12,9 @@ from torch.autograd.function import once_differentiable
 
 from event_transfer.nn.compiler import kernel
 from event_transfer.nn.neuron import LIF
-from event_transfer.nn.norm import Norm, widen
+from event_transfer.nn.norm import Norm
 from event_transfer.nn.pooling import Route, pool, route
+from event_transfer.nn.tensors import widen
 
 
 def _currents(x: Tensor, scale: Tensor | None, shift: Tensor | None) -> list[Tensor]:

@@ -1,13 +1,17 @@
 """The layers that networks are built from. All map `[T, B, C, H, W]` to the same form."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 
 from event_transfer.nn.compiler import compiler_problem
 from event_transfer.nn.fused import norm_and_fire
+from event_transfer.nn.int8 import convolve_spikes
 from event_transfer.nn.neuron import LIF
-from event_transfer.nn.norm import Norm, widen
+from event_transfer.nn.norm import Norm
 from event_transfer.nn.pooling import pool
+from event_transfer.nn.tensors import join_steps, split_steps, widen
 
 
 class Conv(nn.Conv2d):
@@ -15,7 +19,23 @@ class Conv(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         frames = x.flatten(0, 1).contiguous(memory_format=torch.channels_last)
-        return super().forward(frames).unflatten(0, x.shape[:2])
+        return self.convolve(frames).unflatten(0, x.shape[:2])
+
+    def convolve(self, frames: Tensor) -> Tensor:
+        return super().forward(frames)
+
+
+class SpikeConv(Conv):
+    """A `Conv` without bias whose input is spikes. With `int8`, a large one runs in int8."""
+
+    int8 = False
+
+    def convolve(self, frames: Tensor) -> Tensor:
+        # Below about 1e9 products, rounding and packing the weights costs more than it saves.
+        products = frames.numel() * self.weight[:, 0].numel() // math.prod(self.stride)
+        if self.int8 and frames.dtype == torch.bfloat16 and products > 1e9:
+            return convolve_spikes(frames, self)
+        return super().convolve(frames)
 
 
 class Spiking(nn.Module):
@@ -36,14 +56,9 @@ class Spiking(nn.Module):
         # A caller that traces the whole network needs the plain operations.
         if self.fused and not torch.compiler.is_compiling() and not compiler_problem(x.device.type):
             return norm_and_fire(x, self.norm, self.neuron, self.pooled, keep_membranes)
-        currents = widen(x) if self.norm is None else self.norm(x)
-        spikes, membranes = self.neuron(currents.unbind())
-        output = _stack([step.to(x.dtype) for step in spikes])
-        return pool(output) if self.pooled else output, _stack(
+        currents = split_steps(widen(x)) if self.norm is None else self.norm.steps(x)
+        spikes, membranes = self.neuron(currents)
+        output = join_steps([step.to(x.dtype) for step in spikes])
+        return pool(output) if self.pooled else output, join_steps(
             membranes
         ) if keep_membranes else None
-
-
-def _stack(steps: list[Tensor]) -> Tensor:
-    # Unlike `stack`, `cat` keeps the channels last.
-    return torch.cat(steps).unflatten(0, (len(steps), -1))

@@ -33,10 +33,10 @@ class LIF:
         spikes, membranes = [], []
         membrane = torch.zeros_like(currents[0])
         for current in currents:
-            charge = membrane + (current - membrane) * (1 / self.tau)
+            charge = torch.lerp(membrane, current, 1 / self.tau)
             level = charge.detach()
-            spike = (level > self.threshold).to(level.dtype)
-            membrane = charge * (1 - spike)
+            fired = level > self.threshold
+            spike, membrane = fired.to(level.dtype), torch.where(fired, 0, charge)
             if charge.requires_grad:
                 # `charge - level` is zero, so this leaves the spike as it is and gives it a slope.
                 spike = spike + (charge - level) * self.surrogate(level - self.threshold)

@@ -6,13 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from event_transfer.errors import check_choice
+from event_transfer.nn.tensors import join_steps, split_steps, widen
 
 Statistics = Literal["step", "merged"]
-
-
-def widen(x: Tensor) -> Tensor:
-    """Half precision becomes fp32; fp32 and fp64 stay as they are."""
-    return x.to(torch.promote_types(x.dtype, torch.float32))
 
 
 class Norm(nn.BatchNorm2d):
@@ -33,11 +29,14 @@ class Norm(nn.BatchNorm2d):
         self.statistics = statistics
 
     def forward(self, x: Tensor) -> Tensor:
+        return join_steps(self.steps(x))
+
+    def steps(self, x: Tensor) -> list[Tensor]:
+        """The T normalised steps, apart."""
         normalise = super().forward
-        if self.training and self.statistics == "step":
-            steps = [normalise(step) for step in widen(x)]
-            return torch.cat(steps).unflatten(0, x.shape[:2])
-        return normalise(widen(x).flatten(0, 1)).unflatten(0, x.shape[:2])
+        if self.training and self.statistics == "merged":
+            return split_steps(normalise(widen(x).flatten(0, 1)).unflatten(0, x.shape[:2]))
+        return [normalise(widen(step)) for step in split_steps(x)]
 
     @torch.no_grad()
     def track(self, mean: Tensor, variance: Tensor, count: int) -> None:

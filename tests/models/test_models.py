@@ -1,16 +1,16 @@
 import peers
 import pytest
 import torch
-from torch import nn
+from contenders import disagreement
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
 
-from event_transfer import InputError, KnowledgeTransferLoss, TETLoss, create_model
+from event_transfer import InputError, TETLoss, create_model
 from event_transfer.data.loader import Batch
 from event_transfer.engine.memory import activation_bytes
 from event_transfer.engine.runtime import Runtime
 from event_transfer.models import MODELS
-from event_transfer.tasks import Supervised, Transfer
+from event_transfer.tasks import Supervised
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -45,26 +45,12 @@ def test_fused_networks_match_unfused_ones(name, device):
 
 
 @pytest.mark.parametrize("name", ["vggsnn", "resnet18"])
-def test_a_step_is_that_of_the_published_loop(name):
-    """The same loss, gradients and running statistics as two streams, one time step at a time."""
-    task = Transfer(
-        create_model(name, 7, size=16, fused=False), KnowledgeTransferLoss(3), False
-    ).double()
-    peer, eta = (
-        peers.Network(name, peers.STEP_LOOP, 7, 3, 16).double(),
-        nn.Parameter(torch.ones(3).double()),
-    )
-    ours = [*task.model.parameters(), *task.static_head.parameters(), task.loss.eta]
-    theirs = [*peer.parameters(), eta]
-    for source, target in zip(ours, theirs, strict=True):
-        target.data.copy_(source)
-    (static, events), labels = torch.rand(2, 3, 4, 2, 16, 16).double(), torch.arange(4)
-    actual = sum(task(Batch(events, static, labels, labels > 9)).losses.values())
-    expected = peers.transfer_loss(peer, eta, static, events, labels)
-    assert_close(actual, expected)
-    assert_close(torch.autograd.grad(actual, ours), torch.autograd.grad(expected, theirs))
-    assert_close(list(task.buffers()), list(peer.buffers()))
-    assert_close(tuple(task.model.eval()(events)), peer.eval()(events))
+@pytest.mark.parametrize(
+    "library", [peers.STEP_LOOP, peers.SPIKINGJELLY], ids=["loop", "spikingjelly"]
+)
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_step_is_that_of_an_independent_network(name, library, fused, device):
+    assert disagreement(name, library, device, fused) < 1e-8
 
 
 @pytest.mark.parametrize("name", MODELS)
