@@ -30,8 +30,19 @@ def to_frames(
     return counts.astype(np.int32 if size is None else np.float32)
 
 
+@numba.njit(cache=True, nogil=True)
+def bounds(events: np.ndarray) -> tuple[int, int, int, int]:
+    """The left, top, right and bottom pixels of some `EVENT`s, in one pass."""
+    left = right = events[0].x
+    top = bottom = events[0].y
+    for event in events:
+        left, right = min(left, event.x), max(right, event.x)
+        top, bottom = min(top, event.y), max(bottom, event.y)
+    return left, top, right, bottom
+
+
 def check_inside(events: np.ndarray, sensor: tuple[int, int]) -> None:
-    x, y = events["x"].max(), events["y"].max()
+    x, y = bounds(events)[2:]
     if x >= sensor[0] or y >= sensor[1]:
         raise InputError(
             f"events reach x = {x}, y = {y}, outside the {sensor[0]} x {sensor[1]} sensor"
@@ -80,7 +91,7 @@ def _overlaps(pixels: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
     overlap = np.minimum(start + cells, (reached + 1) * pixels) - np.maximum(
         start, reached * pixels
     )
-    return np.minimum(reached, cells - 1), overlap.clip(0) / cells
+    return np.minimum(reached, cells - 1).astype(np.uintp), overlap.clip(0) / cells
 
 
 @numba.njit(cache=True, nogil=True)
@@ -97,7 +108,9 @@ def _accumulate(
     for event in events:
         while step + 1 < len(bin_starts) and event.t >= bin_starts[step + 1]:
             step += 1
-        x, y, p = event.x, event.y, event.p
+        # Unsigned indices spare numba its checks for negative ones.
+        t, p, x, y = np.uintp(step), np.uintp(event.p), np.uintp(event.x), np.uintp(event.y)
         for i in range(rows.shape[1]):
+            row, share = rows[y, i], row_shares[y, i]
             for j in range(columns.shape[1]):
-                frames[step, p, rows[y, i], columns[x, j]] += row_shares[y, i] * column_shares[x, j]
+                frames[t, p, row, columns[x, j]] += share * column_shares[x, j]

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from event_transfer.data.events import Recording, from_array
-from event_transfer.data.frames import check_inside, count_events, resample
+from event_transfer.data.frames import bounds, check_inside, count_events, resample
 from event_transfer.errors import InputError
 
 
@@ -49,17 +49,18 @@ class Preprocessing:
         if self.sensor != "extent":
             return recording.events, recording.sensor or self.sensor
         events = recording.events
-        left, top = events["x"].min(), events["y"].min()
+        left, top, right, bottom = bounds(events)
         if left or top:
             events = events.copy()
             events["x"] -= left
             events["y"] -= top
-        return events, extent(events)
+        return events, (right - left + 1, bottom - top + 1)
 
 
 def extent(events: np.ndarray) -> tuple[int, int]:
     """The (width, height) of the smallest sensor that holds the events."""
-    return int(events["x"].max()) + 1, int(events["y"].max()) + 1
+    right, bottom = bounds(events)[2:]
+    return right + 1, bottom + 1
 
 
 def _tonic_frames(events: np.ndarray, sensor: tuple[int, int], time_steps: int) -> np.ndarray:

@@ -49,7 +49,8 @@ def repays_compiling(updates: int, updates_at_once: int = 0) -> bool:
     It is decided by counting, not by timing, so that a run always takes the same path. A large
     step is fused whatever the run's length, for its memory.
     """
-    return updates > 1.5e9 or updates_at_once > 1.5e8
+    # On a CPU, fusing saves about 6 ns an update and compiling takes about 30 s.
+    return updates > 5e9 or updates_at_once > 1.5e8
 
 
 def choose_device(name: str) -> torch.device:

@@ -1,7 +1,10 @@
 """Inner products and distances within a batch, for all time steps at once."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 
 def gram(x: Tensor) -> Tensor:
@@ -10,10 +13,26 @@ def gram(x: Tensor) -> Tensor:
     CKA and MMD see neither. Taking them out keeps huge features from overflowing, and makes the
     matrix of a silent or constant layer exactly zero.
     """
-    x = x.reshape(*x.shape[:2], -1)
-    x = x - x[:, :1].detach()
-    x = x / x.detach().abs().amax((1, 2), keepdim=True).clamp_min(1e-20)
-    return x @ x.mT
+    return _Gram.apply(x.reshape(*x.shape[:2], -1))
+
+
+class _Gram(torch.autograd.Function):
+    """Features can be large, so this makes one copy of them and one product each way."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        x = x - x[:, :1]
+        largest = torch.maximum(x.amax((1, 2), keepdim=True), -x.amin((1, 2), keepdim=True))
+        scale = 1 / largest.clamp_min(1e-20)
+        ctx.save_for_backward(x.mul_(scale), scale)
+        return x @ x.mT
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        x, scale = ctx.saved_tensors
+        with torch.autocast(x.device.type, enabled=False):
+            return ((gradient + gradient.mT) @ x).mul_(scale)
 
 
 def squared_distances(products: Tensor) -> Tensor:

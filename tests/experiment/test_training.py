@@ -61,7 +61,9 @@ def test_the_demo_learns_on_the_fused_path(tmp_path, device):
 
 
 def test_real_nmnist_is_learned(real, tmp_path):
-    run = train("nmnist", events=real / "nmnist", static=real / "mnist", out=tmp_path, epochs=10)
+    run = train(
+        "nmnist", events=real / "nmnist", static=real / "mnist", out=tmp_path, epochs=10, fused=True
+    )
     assert len(run.read("splits.json")["events"]["train"]) == 1000
     assert run.test_accuracy >= 0.9
 
