@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 import peers
 import torch
@@ -26,27 +26,29 @@ class Worker:
 
     @classmethod
     def start(cls, name: str, work: Work, scratch: str | None) -> float:
-        """Take the first step, compiling included, and return its time."""
+        """Build the network and take the first step, compiling included. Return the time."""
+        started = time.perf_counter()
         if scratch:
             tempfile.tempdir = scratch  # where the compiler keeps its precompiled headers
             os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.environ["TRITON_CACHE_DIR"] = scratch
-        if name not in UNTUNED:
-            torch.backends.cudnn.benchmark = True
-            cls.allocator = reusing_memory()
-            cls.allocator.__enter__()  # for the life of this process
+        torch.backends.cudnn.benchmark = cls.tuned = name not in UNTUNED
         cls.step, cls.device = CONTENDERS[name](work), work.runtime().device
         cls.baseline = cls.peak_bytes()
-        return cls.time_step()
+        cls.turn(steps=1)
+        return time.perf_counter() - started
 
     @classmethod
-    def time_step(cls) -> float:
-        started = time.perf_counter()
-        cls.step()
-        if cls.device.type == "cuda":
-            torch.cuda.synchronize(cls.device)
-        seconds = time.perf_counter() - started
-        if cls.device.type == "cuda" and torch.cuda.mem_get_info(cls.device)[0] < 2**35:
-            torch.cuda.empty_cache()  # the next contender needs the room
+    def turn(cls, steps: int) -> list[float]:
+        """Time some steps, then give the memory back for the next contender."""
+        seconds = []
+        with reusing_memory() if cls.tuned else nullcontext():
+            for _ in range(steps):
+                started = time.perf_counter()
+                cls.step()
+                if cls.device.type == "cuda":
+                    torch.cuda.synchronize(cls.device)
+                seconds.append(time.perf_counter() - started)
+        torch.cuda.empty_cache()
         return seconds
 
     @classmethod
@@ -82,7 +84,7 @@ def main() -> None:
         "--against", nargs="*", choices=list(CONTENDERS)[1:], default=["loop"], help="default: loop"
     )
     parser.add_argument("--all", action="store_true", help="check that they agree, then time all")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3, help="of two timed steps each")
     parser.add_argument("--warm", action="store_true", help="reuse compiled kernels")
     args = parser.parse_args()
     work = Work(
@@ -106,17 +108,18 @@ def main() -> None:
             )
             first[name] = pools[name].submit(Worker.start, name, work, scratch).result()
             print(f"{name}: first step {first[name]:.1f} s", file=sys.stderr, flush=True)
-        rounds = [
-            {name: pool.submit(Worker.time_step).result() for name, pool in pools.items()}
-            for _ in range(args.rounds + 1)
-        ][1:]
+        times: dict[str, list[float]] = {name: [] for name in names}
+        for _ in range(args.rounds):
+            for name, pool in pools.items():
+                # The first step of a turn only takes its memory again.
+                times[name] += pool.submit(Worker.turn, 3).result()[1:]
         memory = {name: pool.submit(Worker.memory).result() for name, pool in pools.items()}
 
-    medians = {name: statistics.median(times[name] for times in rounds) for name in names}
+    medians = {name: statistics.median(times[name]) for name in names}
     print("| Implementation | Step, median | Range | Times ours | Peak memory | First step |")
     print("|---|--:|--:|--:|--:|--:|")
     for name, median in medians.items():
-        low, *_, high = sorted(times[name] for times in rounds * 2)
+        low, high = min(times[name]), max(times[name])
         print(
             f"| {name} | {median:.3f} s | {low:.3f} to {high:.3f} | {median / medians['ours']:.2f} "
             f"| {memory[name] / 1e9:.2f} GB | {first[name]:.0f} s |"

@@ -126,9 +126,8 @@ class _NormAndFire(torch.autograd.Function):
         ctx.neuron, ctx.batch_statistics = neuron, norm is not None and norm.training
         spikes, membranes = _fire(x, scale, shift, neuron, keep_membranes)
         spikes = _from_rows(spikes, batch)
-        return pool(spikes) if pooled else spikes, None if membranes is None else _from_rows(
-            membranes, batch
-        )
+        membranes = None if membranes is None else _from_rows(membranes, batch)
+        return pool(spikes) if pooled else spikes, membranes
 
     @staticmethod
     @once_differentiable
