@@ -13,6 +13,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, nullcontext
+from pathlib import Path
 
 import peers
 import torch
@@ -55,8 +56,10 @@ class Worker:
     def peak_bytes(cls) -> int:
         if cls.device.type == "cuda":
             return torch.cuda.max_memory_allocated(cls.device)
-        unit = 1 if sys.platform == "darwin" else 1024
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+        if sys.platform == "darwin":
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        # On Linux, `getrusage` would count the parent's peak too.
+        return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
     @classmethod
     def memory(cls) -> int:
