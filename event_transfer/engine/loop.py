@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from event_transfer.engine.allocator import reusing_memory
 from event_transfer.engine.optimiser import Schedule
 from event_transfer.engine.runtime import Runtime
 from event_transfer.engine.task import Outcome, Task
@@ -43,7 +42,7 @@ def fit(
 ) -> Iterator[dict[str, Any]]:
     """Train, and yield a record after each epoch. No value reaches the host in between."""
     started = time.perf_counter()
-    with reusing_memory(), bar("training", batches.steps) as advance:
+    with bar("training", batches.steps) as advance:
         for epoch, first in enumerate(range(0, batches.steps, batches.steps_per_epoch), 1):
             task.train()
             steps = range(first, min(first + batches.steps_per_epoch, batches.steps))

@@ -1,19 +1,20 @@
-"""Tell a batch that does not fit from one that would."""
+"""Fit a run into the memory there is, or name a batch that would."""
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import psutil
 import torch
 from torch import Tensor
 
+from event_transfer.engine.allocator import reusing_memory
 from event_transfer.engine.runtime import Runtime
 from event_transfer.engine.task import Task
 from event_transfer.errors import InputError
 
-# A suggested batch leaves this much room, for the gradients in flight and for fragmentation.
+# A suggested batch leaves this much room for the gradients in flight.
 _MARGIN = 2
 
 
@@ -34,8 +35,11 @@ def fitting(
     )
     if each * batch_size > free:
         raise too_large
+    # Reusing memory is faster, but its fragments can double the peak.
+    has_room = runtime.device.type == "cpu" and each * batch_size < free / 4
     try:
-        yield
+        with reusing_memory() if has_room else nullcontext():
+            yield
     except torch.OutOfMemoryError as error:
         raise too_large from error
 
