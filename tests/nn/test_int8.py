@@ -37,7 +37,7 @@ def test_it_is_used_when_asked_for_and_large():
 
     def takes_int8(frames):
         with torch.autocast("cpu", torch.bfloat16):
-            return "_Convolve" in conv.convolve(frames).grad_fn.name()
+            return "_Convolve" in str(conv.convolve(frames).grad_fn)
 
     assert not takes_int8(x)
     conv.int8 = True

@@ -60,7 +60,7 @@ def test_kernels_can_be_built_here(device):
     """Otherwise the tests below would compare the unfused path with itself."""
     assert compiler_problem(device.type) is None
     spikes, _ = block(True).to(device)(torch.randn(3, 2, 5, 4, 4, device=device), True)
-    assert "NormAndFire" in spikes.grad_fn.name()
+    assert "NormAndFire" in str(spikes.grad_fn)
 
 
 @pytest.mark.parametrize("statistics", ["step", "merged", None])
