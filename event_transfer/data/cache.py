@@ -19,6 +19,7 @@ import platformdirs
 import torch
 from filelock import FileLock
 
+from event_transfer.atomic import replacing
 from event_transfer.data.collection import Collection, Sample
 from event_transfer.errors import InputError, reading
 from event_transfer.progress import bar
@@ -81,14 +82,9 @@ def load(collection: Collection, conversion: Conversion, title: str) -> Loaded:
             for stale in folder.glob(f"{prefix}-*"):
                 with suppress(PermissionError):  # Windows keeps a file that another run maps
                     stale.unlink()
-            partial = path.with_suffix(".partial")
-            try:
-                with partial.open("wb") as file:
-                    _write(file, collection, conversion, title)
-                    os.fsync(file)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            with replacing(path) as partial, partial.open("wb") as file:
+                _write(file, collection, conversion, title)
+                os.fsync(file)
         with path.open("rb") as cached:
             return _map(cached, collection, conversion)
 

@@ -2,9 +2,7 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,21 +32,6 @@ def recording_folders(root: Path) -> Collection | None:
 
 def image_folders(root: Path) -> Collection | None:
     return class_folders(root, IMAGE_SUFFIXES, read_image)
-
-
-@contextmanager
-def new_folder(target: Path) -> Iterator[Path]:
-    """A hidden folder to fill. It becomes `target`, which must be new or empty, once whole."""
-    if target.exists() and any(target.iterdir()):
-        raise InputError(f"{target} is in the way: it is not empty")
-    target = target.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:
-        (partial := Path(scratch, target.name)).mkdir()
-        yield partial
-        if target.exists():
-            target.rmdir()
-        partial.rename(target)
 
 
 def subfolders(folder: Path) -> list[Path]:

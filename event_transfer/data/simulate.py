@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from event_transfer.atomic import new_folder
 from event_transfer.data.cache import each
 from event_transfer.data.camera import Camera
 from event_transfer.data.collection import Sample
-from event_transfer.data.folders import image_folders, new_folder
+from event_transfer.data.folders import image_folders
 from event_transfer.data.formats import atis
 from event_transfer.data.images import as_shown
 from event_transfer.errors import InputError

@@ -15,6 +15,7 @@ from event_transfer.errors import InputError, some
 from event_transfer.experiment.data import load_frames, measure
 from event_transfer.experiment.saved_model import load_model
 from event_transfer.experiment.sources import is_simulated, open_sources, request
+from event_transfer.models import Classifier
 from event_transfer.progress import say
 from event_transfer.runs import Run
 
@@ -34,7 +35,8 @@ def evaluate(
     run's `twins`.
     """
     folder, target = Run.open(run), choose_device(device)
-    classes = load_model(folder).class_names
+    model = load_model(folder)
+    classes = model.class_names
     config, collection = _open_recordings(folder, events, sensor)
     frames = load_frames(config, collection)
     rows = (
@@ -50,16 +52,16 @@ def evaluate(
     examples = Examples(frames, rows, classes)
     examples.to(target)
     return {
-        "accuracy": score(folder, config, examples, target),
+        "accuracy": score(model, config, examples, target),
         "recordings": len(examples),
         "simulated": is_simulated(config, collection),
         "twins": folder.summary["twins"],
     }
 
 
-def score(run: Run, config: Config, examples: Examples, device: torch.device) -> float:
-    """Always from the saved weights, and in fp32, so that `train` and `evaluate` agree."""
-    model = load_model(run).to(device)
+def score(model: Classifier, config: Config, examples: Examples, device: torch.device) -> float:
+    """For a model from `load_model`, in fp32, so that `train` and `evaluate` agree."""
+    model.to(device)
     # A forward pass is about a third of a training step.
     updates = len(examples) * config.time_steps * model.count_neurons() // 3
     model.fuse(config.fused is not False and repays_compiling(updates))

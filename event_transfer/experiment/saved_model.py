@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from event_transfer.atomic import replacing
 from event_transfer.config import Config
 from event_transfer.data.preprocessing import Preprocessing
 from event_transfer.errors import InputError, reading
@@ -24,7 +25,7 @@ def save_model(run: Run, state: Mapping[str, Tensor], config: Config, classes: l
         "class_names": classes,
         "preprocessing": asdict(from_config(Preprocessing, config)),
     }
-    with run.replacing(WEIGHTS) as partial:
+    with replacing(run.path / WEIGHTS) as partial:
         write_weights(partial, state, description)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from event_transfer.atomic import replacing
 from event_transfer.config import Config
 from event_transfer.data.loader import PairedLoader
 from event_transfer.engine.loop import fit
@@ -21,7 +22,7 @@ from event_transfer.experiment.data import RunData, load_data, make_loader
 from event_transfer.experiment.evaluation import score
 from event_transfer.experiment.methods import method_of
 from event_transfer.experiment.reporting import EpochLines, introduce
-from event_transfer.experiment.saved_model import save_model
+from event_transfer.experiment.saved_model import load_model, save_model
 from event_transfer.experiment.sources import open_sources, request
 from event_transfer.models import check_model, create_model
 from event_transfer.runs import FORMAT_VERSION, Run
@@ -67,7 +68,7 @@ def train(
         "summary.json",
         {
             "format_version": FORMAT_VERSION,
-            "test_accuracy": score(run, data.config, data.pairs.test, device),
+            "test_accuracy": score(load_model(run), data.config, data.pairs.test, device),
             "test_recordings": len(data.pairs.test),
             "val_accuracy": chosen.get("val_accuracy"),
             "epoch": chosen["epoch"],
@@ -134,7 +135,7 @@ def _fit_and_choose(
                 "optimiser": optimiser.state_dict(),
                 "chosen": {"record": chosen, "model": state},
             }
-            with run.replacing("checkpoint.pt") as partial, partial.open("wb") as file:
+            with replacing(run.path / "checkpoint.pt") as partial, partial.open("wb") as file:
                 torch.save(checkpoint, file)
             saved_at = time.monotonic()
     save_model(run, state, config, classes)

@@ -2,13 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
+from event_transfer.atomic import replacing
 from event_transfer.errors import InputError, reading
 
 
@@ -59,22 +59,12 @@ class Run:
             return json.loads((self.path / name).read_text(encoding="utf-8"))
 
     def write(self, name: str, value: object) -> None:
-        with self.replacing(name) as partial:
+        with replacing(self.path / name) as partial:
             partial.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
 
     def log(self, record: dict[str, Any]) -> None:
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
-
-    @contextmanager
-    def replacing(self, name: str) -> Iterator[Path]:
-        """A path to write to. It becomes the file `name` only once it is whole."""
-        partial = self.path / f"{name}.partial"
-        try:
-            yield partial
-            partial.replace(self.path / name)
-        finally:
-            partial.unlink(missing_ok=True)
 
 
 def check_free(path: Path) -> None:

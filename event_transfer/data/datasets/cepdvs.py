@@ -42,7 +42,7 @@ _SUPERCLASS_OF = {
 
 
 def _labels(table: Path) -> list[str]:
-    """Row i below the header describes id i, and its fifth field is the superclass."""
+    """Row i below the header describes id i, and one of its fields is the superclass."""
     labels = []
     with reading(table):
         lines = table.read_text(encoding="utf-8-sig").rstrip().splitlines()

@@ -7,8 +7,9 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from event_transfer.atomic import new_folder
 from event_transfer.data.collection import Collection, class_names, name_key
-from event_transfer.data.folders import new_folder, subfolders
+from event_transfer.data.folders import subfolders
 from event_transfer.errors import InputError, some
 
 
