@@ -192,6 +192,8 @@ def test_text_reads_the_same_however_it_is_saved(kind, tmp_path):
         ("row col stamp sign\n1 2 3 1\n", "no column for t, x, y, p"),
         ("5,3,4,1\n2,7,8,0\n9,9,5,1\n", "cannot tell"),
         ("t,x,y,p\nn/a,2,3,1\n", "line 2"),
+        ("t,x,y,p\n#DIV/0!,2,3,1\n2,3,4,1\n", "line 2.*spreadsheet error"),
+        ("t,x,y,p\n1,2,3,1\n#N/A,3,4,1\n", "line 3.*spreadsheet error"),
         ("t,x,X,y,p\n1,2,2,3,1\n", "both 'x' and 'X'"),
         ("5 2 3 1\n4 1 2 0\n", "cannot tell"),
         ("t,x,y,p\n1,-1,3,1\n", "x must be"),

@@ -11,6 +11,8 @@ from event_transfer.data.events import Recording, from_array, from_columns, matc
 from event_transfer.errors import InputError
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan|-?inf|true|false", re.IGNORECASE)
+# These begin like a comment, so the event would be dropped without a word.
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?]|##+)[,;\t]")
 _TRUTH = {"true": 1.0, "false": 0.0}
 
 
@@ -25,6 +27,8 @@ class _Lines:
         for number, text in self.numbered:
             if text.strip(' \t\n,;|"'):
                 self.number, self.text = number, text
+                if _SPREADSHEET_ERROR.match(text):
+                    raise self.error("a spreadsheet error stands in place of a number")
                 yield text
 
     def error(self, cause: str) -> InputError:
@@ -67,7 +71,7 @@ def _parse(first: str, lines: _Lines, wanted: list[int]) -> np.ndarray:
         table = np.loadtxt(
             rows, delimiter=_separator(first), converters=converters, quotechar='"', ndmin=2
         )
-    except UnicodeError:
+    except (UnicodeError, InputError):
         raise
     except ValueError as error:
         cause = re.sub(r" at row \d+.*", "", str(error))
