@@ -1,7 +1,8 @@
 """Convolve spikes in int8 on a CPU, where that is twice as fast as bf16.
 
-Spikes and their 2 x 2 means are exact as counts of quarters. Only the weights are rounded, to 8
-bits with a scale for each output channel, and only on the way forward: gradients are those of bf16.
+Spikes and their 2 x 2 means are exact as counts of quarters. The weights are rounded to 8 bits with
+a scale for each output channel. On the way back, the gradient is rounded with a scale for each
+frame to find that of the spikes. The weights' gradient stays in bf16.
 """
 
 import functools
@@ -14,6 +15,7 @@ from torch.autograd.function import once_differentiable
 from event_transfer.nn.compiler import kernel
 
 _QUARTERS = 4
+_ZERO = 128  # oneDNN takes its input unsigned
 
 
 @functools.cache
@@ -33,38 +35,64 @@ def _round_rows(weight: Tensor) -> tuple[Tensor, Tensor]:
     return (weight / scale[:, None]).round().to(torch.int8), scale
 
 
+@kernel
+def _round_frames(gradient: Tensor, factors: Tensor) -> tuple[Tensor, Tensor]:
+    """`gradient * factors`, `[N, places, C]`, as bytes around `_ZERO` and each frame's scale."""
+    scaled = gradient.float() * factors
+    scale = scaled.abs().amax((1, 2), keepdim=True).clamp_min(1e-30) / 127
+    return ((scaled * (1 / scale)).round() + _ZERO).to(torch.uint8), scale
+
+
 def _convert(x: Tensor, factor: float, dtype: torch.dtype) -> Tensor:
     last = x.movedim(1, -1)
     return _scaled(last.flatten(), factor, dtype).view_as(last).movedim(-1, 1)
 
 
+def _convolve(x: Tensor, zero: int, weight: Tensor, scale: Tensor, conv: nn.Conv2d) -> Tensor:
+    """uint8 `x - zero` with int8 weights, times a scale for each output channel, in bf16."""
+    geometry = conv.stride, conv.padding, conv.dilation, conv.groups
+    packed = torch.ops.onednn.qconv_prepack(weight, scale, 1.0, zero, *geometry, x.shape)
+    inputs = x, 1.0, zero, packed, scale, torch.zeros(len(scale), dtype=torch.int64), None
+    return torch.ops.onednn.qconv_pointwise(
+        *inputs, *geometry, 1.0, 0, torch.bfloat16, "none", [], None
+    )
+
+
+def _transposed(gradient: Tensor, rounded: Tensor, scale: Tensor, conv: nn.Conv2d) -> Tensor:
+    """The input's gradient, for a convolution that keeps the size: the same one, mirrored."""
+    last = gradient.movedim(1, -1)
+    levels, units = _round_frames(last.flatten(1, 2).contiguous(), scale)
+    mirrored = rounded.flip(2, 3).transpose(0, 1)
+    ones = torch.ones(len(mirrored))
+    d_spikes = _convolve(levels.view_as(last).movedim(-1, 1), _ZERO, mirrored, ones, conv)
+    return d_spikes.mul_(units[..., None].bfloat16())
+
+
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, spikes: Tensor, weight: Tensor, conv: nn.Conv2d) -> Tensor:
-        counts = _convert(spikes, _QUARTERS, torch.uint8)
-        last = weight.movedim(1, -1)
+        counts, last = _convert(spikes, _QUARTERS, torch.uint8), weight.movedim(1, -1)
         rounded, scale = _round_rows(last.flatten(1))
-        geometry = conv.stride, conv.padding, conv.dilation, conv.groups
-        packed = torch.ops.onednn.qconv_prepack(
-            rounded.view_as(last).movedim(-1, 1), scale, 1 / _QUARTERS, 0, *geometry, counts.shape
-        )
-        ctx.save_for_backward(counts, weight)
+        rounded = rounded.view_as(last).movedim(-1, 1)
+        ctx.save_for_backward(counts, rounded, scale)
         ctx.conv = conv
-        zeros = torch.zeros(len(scale), dtype=torch.int64)
-        inputs = counts, 1 / _QUARTERS, 0, packed, scale, zeros, None
-        return torch.ops.onednn.qconv_pointwise(
-            *inputs, *geometry, 1.0, 0, torch.bfloat16, "none", [], None
-        )
+        return _convolve(counts, 0, rounded, scale / _QUARTERS, conv)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        (counts, weight), conv = ctx.saved_tensors, ctx.conv
-        tensors = gradient, _convert(counts, 1 / _QUARTERS, torch.bfloat16), weight.bfloat16(), None
+        (counts, rounded, scale), conv = ctx.saved_tensors, ctx.conv
+        wants_spikes, wants_weight, _ = ctx.needs_input_grad
+        in_int8 = wants_spikes and counts.shape[2:] == gradient.shape[2:] and conv.stride == (1, 1)
+        # Where only its own gradient is wanted, a weight's values are not read.
+        weight = (
+            torch.empty_like(rounded, dtype=torch.bfloat16) if in_int8 else conv.weight.bfloat16()
+        )
+        tensors = gradient, _convert(counts, 1 / _QUARTERS, torch.bfloat16), weight, None
         geometry = conv.stride, conv.padding, conv.dilation, False, (0, 0), conv.groups
-        wanted = *ctx.needs_input_grad[:2], False
+        wanted = wants_spikes and not in_int8, wants_weight, False
         d_spikes, d_weight, _ = torch.ops.aten.convolution_backward(*tensors, *geometry, wanted)
-        return d_spikes, d_weight, None
+        return _transposed(gradient, rounded, scale, conv) if in_int8 else d_spikes, d_weight, None
 
 
 def convolve_spikes(spikes: Tensor, conv: nn.Conv2d) -> Tensor:

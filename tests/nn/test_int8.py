@@ -14,7 +14,7 @@ def pooled_spikes(*shape):
 
 
 @pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (1, 2)])
-def test_only_the_forward_weights_are_rounded(size, stride):
+def test_it_is_close_to_bf16(size, stride):
     conv = SpikeConv(24, 40, size, stride, size // 2, bias=False)
     conv.weight.data[0] = 0
     x = pooled_spikes(5, 24, 7, 9)
@@ -27,9 +27,14 @@ def test_only_the_forward_weights_are_rounded(size, stride):
     with torch.autocast("cpu", torch.bfloat16):
         usual = conv.convolve(x)
     assert (actual - usual).norm() < 0.01 * usual.norm()
-    pull = torch.randn_like(actual)
-    gradients = (torch.autograd.grad(y, [x, conv.weight], pull) for y in (actual, usual))
-    assert_close(*gradients, rtol=2**-7, atol=1e-2)
+    # Frames' gradients differ widely in size, and each keeps its own precision.
+    pull = torch.randn_like(actual) * torch.tensor([1, 1e-6, 1e3, 0, 1]).view(-1, 1, 1, 1).to(x)
+    (d_x, d_weight), (usual_d_x, usual_d_weight) = (
+        torch.autograd.grad(y, [x, conv.weight], pull) for y in (actual, usual)
+    )
+    assert_close(d_weight, usual_d_weight, rtol=2**-7, atol=1e-2)
+    for frame, wanted in zip(d_x.float(), usual_d_x.float(), strict=True):
+        assert (frame - wanted).norm() <= 0.02 * wanted.norm()
 
 
 def test_it_is_used_when_asked_for_and_large():
