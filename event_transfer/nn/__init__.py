@@ -3,13 +3,14 @@
 from event_transfer.nn.compiler import compiler_problem
 from event_transfer.nn.int8 import has_int8
 from event_transfer.nn.layers import Conv, SpikeConv, Spiking
-from event_transfer.nn.neuron import LIF, rectangle, triangle
-from event_transfer.nn.norm import Norm, Statistics
+from event_transfer.nn.neuron import LIF, IntegerLIF, rectangle, triangle
+from event_transfer.nn.norm import Norm, Statistics, statistics_kept
 from event_transfer.nn.recompute import recomputed
 
 __all__ = [
     "LIF",
     "Conv",
+    "IntegerLIF",
     "Norm",
     "SpikeConv",
     "Spiking",
@@ -18,5 +19,6 @@ __all__ = [
     "has_int8",
     "recomputed",
     "rectangle",
+    "statistics_kept",
     "triangle",
 ]

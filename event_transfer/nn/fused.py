@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from event_transfer.nn.compiler import kernel
-from event_transfer.nn.neuron import LIF
+from event_transfer.nn.neuron import Neuron
 from event_transfer.nn.norm import Norm
 from event_transfer.nn.pooling import Route, pool, route
 from event_transfer.nn.tensors import widen
@@ -25,7 +25,7 @@ def _currents(x: Tensor, scale: Tensor | None, shift: Tensor | None) -> list[Ten
 
 @kernel
 def _fire(
-    x: Tensor, scale: Tensor | None, shift: Tensor | None, neuron: LIF, keep_membranes: bool
+    x: Tensor, scale: Tensor | None, shift: Tensor | None, neuron: Neuron, keep_membranes: bool
 ) -> tuple[Tensor, Tensor | None]:
     spikes, membranes = neuron(_currents(x, scale, shift))
     spikes = [step.to(x.dtype) for step in spikes]
@@ -37,7 +37,7 @@ def _fire_backward(
     x: Tensor,
     scale: Tensor | None,
     shift: Tensor | None,
-    neuron: LIF,
+    neuron: Neuron,
     way_back: Route,
     d_spikes: Tensor,
     d_membranes: Tensor | None,
@@ -106,7 +106,7 @@ class _NormAndFire(torch.autograd.Function):
         weight: Tensor | None,
         bias: Tensor | None,
         norm: Norm | None,
-        neuron: LIF,
+        neuron: Neuron,
         pooled: bool,
         keep_membranes: bool,
     ) -> tuple[Tensor, Tensor | None]:
@@ -158,7 +158,7 @@ class _NormAndFire(torch.autograd.Function):
 
 
 def norm_and_fire(
-    x: Tensor, norm: Norm | None, neuron: LIF, pooled: bool, keep_membranes: bool
+    x: Tensor, norm: Norm | None, neuron: Neuron, pooled: bool, keep_membranes: bool
 ) -> tuple[Tensor, Tensor | None]:
     """The spikes of `neuron(norm(x))` and, if asked for, its membranes. All `[T, B, C, H, W]`."""
     weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)

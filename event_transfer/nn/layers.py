@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from event_transfer.nn.compiler import compiler_problem
 from event_transfer.nn.fused import norm_and_fire
 from event_transfer.nn.int8 import convolve_spikes
-from event_transfer.nn.neuron import LIF
+from event_transfer.nn.neuron import Neuron
 from event_transfer.nn.norm import Norm
 from event_transfer.nn.pooling import pool
 from event_transfer.nn.tensors import join_steps, split_steps, widen
@@ -46,7 +46,7 @@ class Spiking(nn.Module):
     """
 
     def __init__(
-        self, neuron: LIF, norm: Norm | None = None, fused: bool = True, pooled: bool = False
+        self, neuron: Neuron, norm: Norm | None = None, fused: bool = True, pooled: bool = False
     ) -> None:
         super().__init__()
         self.neuron, self.norm, self.fused, self.pooled = neuron, norm, fused, pooled
@@ -59,6 +59,5 @@ class Spiking(nn.Module):
         currents = split_steps(widen(x)) if self.norm is None else self.norm.steps(x)
         spikes, membranes = self.neuron(currents)
         output = join_steps([step.to(x.dtype) for step in spikes])
-        return pool(output) if self.pooled else output, join_steps(
-            membranes
-        ) if keep_membranes else None
+        kept = join_steps(membranes) if keep_membranes else None
+        return pool(output) if self.pooled else output, kept

@@ -43,3 +43,30 @@ class LIF:
             spikes.append(spike)
             membranes.append(membrane)
         return spikes, membranes
+
+
+@dataclass(frozen=True)
+class IntegerLIF:
+    """A neuron that fires 0 to `levels` spikes in a step, and loses as much (Luo et al., 2024).
+
+    u = decay (u - stopgrad(s)) + x;   s = round(clip(u, 0, levels));   ds/du = 1 on [0, levels]
+    """
+
+    levels: int = 4
+    decay: float = 0.25
+
+    def __call__(self, currents: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """As `LIF`."""
+        spikes, membranes = [], []
+        membrane = torch.zeros_like(currents[0])
+        for current in currents:
+            charge = self.decay * membrane + current
+            clipped = charge.clamp(0, self.levels)
+            count = clipped.detach().round()
+            membrane = charge - count
+            spikes.append(count + (clipped - clipped.detach()))
+            membranes.append(membrane)
+        return spikes, membranes
+
+
+Neuron = LIF | IntegerLIF

@@ -1,5 +1,7 @@
 """BatchNorm over sequences."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 import torch
@@ -51,3 +53,18 @@ class Norm(nn.BatchNorm2d):
 
     def extra_repr(self) -> str:
         return f"{self.num_features}, statistics={self.statistics!r}"
+
+
+@contextmanager
+def statistics_kept(network: nn.Module) -> Iterator[None]:
+    """Inside, BatchNorm uses each batch's statistics and leaves its running ones as they are."""
+    norms = [m for m in network.modules() if isinstance(m, nn.modules.batchnorm._BatchNorm)]
+    before = [(norm.momentum, norm.num_batches_tracked) for norm in norms]
+    try:
+        for norm, (_, batches) in zip(norms, before, strict=True):
+            norm.momentum = 0.0
+            norm.num_batches_tracked = None if batches is None else batches.clone()
+        yield
+    finally:
+        for norm, (momentum, batches) in zip(norms, before, strict=True):
+            norm.momentum, norm.num_batches_tracked = momentum, batches

@@ -1,13 +1,12 @@
 """Trade time for memory: keep a layer's input alone, and run the layer again on the way back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from event_transfer.nn.norm import Norm
+from event_transfer.nn.norm import statistics_kept
 
 
 def recomputed(layer: nn.Module, *inputs: Any) -> Any:
@@ -16,20 +15,6 @@ def recomputed(layer: nn.Module, *inputs: Any) -> Any:
         *inputs,
         use_reentrant=False,
         preserve_rng_state=False,
-        context_fn=lambda: (nullcontext(), _statistics_kept(layer)),
+        # The first run has already counted this batch.
+        context_fn=lambda: (nullcontext(), statistics_kept(layer)),
     )
-
-
-@contextmanager
-def _statistics_kept(layer: nn.Module) -> Iterator[None]:
-    """The first run has already counted this batch."""
-    norms = [module for module in layer.modules() if isinstance(module, Norm)]
-    before = [(norm.momentum, norm.num_batches_tracked.clone()) for norm in norms]
-    try:
-        for norm in norms:
-            norm.momentum = 0.0
-        yield
-    finally:
-        for norm, (momentum, batches) in zip(norms, before, strict=True):
-            norm.momentum = momentum
-            norm.num_batches_tracked.copy_(batches)

@@ -8,7 +8,7 @@ import torch
 from peers import SpikingJellyLIF
 from torch.testing import assert_close
 
-from event_transfer.nn import LIF, Norm, Spiking, compiler_problem, rectangle
+from event_transfer.nn import LIF, IntegerLIF, Norm, Spiking, compiler_problem, rectangle
 
 
 def block(fused, statistics="step", channels=5):
@@ -105,6 +105,17 @@ def test_matches_batchnorm_and_spikingjelly(fused, statistics):
     expected = *outputs_and_gradients(reference, x, list(norm.parameters())), *norm.buffers()
     assert 0.1 < expected[0].mean() < 0.9
     assert_close(results(layer, x), expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_the_integer_neuron_is_spikingjellys(fused):
+    from spikingjelly.activation_based.neuron import ILIFNode
+
+    node = ILIFNode(detach_reset=True, step_mode="m", store_v_seq=True)
+    x = torch.randn(3, 4, 5, 6, 6) * 3
+    expected = outputs_and_gradients(lambda x: (node(x), node.v_seq), x)
+    assert expected[0].unique().tolist() == [0, 1, 2, 3, 4]
+    assert_close(results(Spiking(IntegerLIF(), fused=fused), x), expected)
 
 
 def test_statistics_survive_a_large_mean_and_a_constant_channel():
