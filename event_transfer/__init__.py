@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from event_transfer.data.formats import read_events as read_events
     from event_transfer.data.frames import to_frames as to_frames
     from event_transfer.errors import InputError as InputError
+    from event_transfer.experiment import compare as compare
     from event_transfer.experiment import evaluate as evaluate
     from event_transfer.experiment import load_model as load_model
     from event_transfer.experiment import load_pairs as load_pairs
@@ -24,6 +25,7 @@ _HOMES = {
     "KnowledgeTransferLoss": "losses",
     "MMDLoss": "losses",
     "TETLoss": "losses",
+    "compare": "experiment",
     "create_model": "models",
     "evaluate": "experiment",
     "load_model": "experiment",

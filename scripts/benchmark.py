@@ -17,7 +17,7 @@ from pathlib import Path
 
 import peers
 import torch
-from contenders import CONTENDERS, UNTUNED, Work, disagreement
+from contenders import CONTENDERS, ONLY_ON, UNTUNED, Work, disagreement
 
 from event_transfer.engine.allocator import reusing_memory
 
@@ -36,7 +36,10 @@ class Worker:
         cls.step, cls.device = CONTENDERS[name](work), work.runtime().device
         cls.baseline = cls.peak_bytes()
         cls.turn(steps=1)
-        return time.perf_counter() - started
+        seconds = time.perf_counter() - started
+        if cls.device.type == "cuda":
+            cls.turn(steps=4)  # a graph is captured after a few steps
+        return seconds
 
     @classmethod
     def turn(cls, steps: int) -> list[float]:
@@ -94,6 +97,8 @@ def main() -> None:
         args.model, args.time_steps, args.batch_size, args.size, args.device, args.precision
     )
     names = list(CONTENDERS) if args.all else ["ours", *args.against]
+    device = work.runtime().device.type
+    names = [name for name in names if ONLY_ON.get(name, device) == device]
     print(
         f"{work}\n{work.runtime(fused=True)}; "
         f"torch {torch.__version__}, {torch.get_num_threads()} threads\n"

@@ -17,17 +17,15 @@ whole: list[float] = []
 bare: list[float] = []
 
 
-def fit_and_time(
-    task: Any, batches: Any, optimiser: Any, schedule: Any, runtime: Any
-) -> Iterator[Any]:
+def fit_and_time(step: Any, batches: Any, schedule: Any) -> Iterator[Any]:
     """After each real epoch, with its logging, take an epoch of bare steps."""
     batch, started = batches[0], time.perf_counter()
-    for record in loop.fit(task, batches, optimiser, schedule, runtime):
+    for record in loop.fit(step, batches, schedule):
         yield record
         whole.append(time.perf_counter() - started)
         started = time.perf_counter()
         for _ in range(batches.steps_per_epoch):
-            outcome = loop.train_step(task, batch, optimiser, runtime)
+            outcome = step(batch, record["lr"])
         outcome.losses["event"].item()  # waits for a GPU
         bare.append(time.perf_counter() - started)
         started = time.perf_counter()

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from event_transfer import KnowledgeTransferLoss, create_model
 from event_transfer.data.loader import Batch
-from event_transfer.engine.loop import train_step
+from event_transfer.engine import step as steps
 from event_transfer.engine.optimiser import adamw
 from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime
 from event_transfer.tasks import Transfer
@@ -42,12 +42,18 @@ class Work:
         return Batch(events.to(device), static.to(device), labels, labels >= 0)
 
 
-def ours(work: Work, fused: bool = True, int8: bool = True, recompute: bool = False) -> Step:
+def ours(
+    work: Work,
+    fused: bool = True,
+    int8: bool = True,
+    recompute: bool = False,
+    kind: type[steps.Step] = steps.Step,
+) -> Step:
     batch, runtime = work.batch(), work.runtime(fused, int8)
     model = create_model(work.model, CLASSES, size=work.size, recompute=recompute)
     model.fuse(fused, runtime.int8)
     task = Transfer(model, KnowledgeTransferLoss(work.time_steps), False).to(runtime.device)
-    return partial(train_step, task, batch, adamw(task, LR, WEIGHT_DECAY), runtime)
+    return partial(kind(task, adamw(task, LR, WEIGHT_DECAY), runtime), batch, LR)
 
 
 def peer(work: Work, library: peers.Library, tuned: bool = False, compiled: bool = False) -> Step:
@@ -109,6 +115,7 @@ CONTENDERS: dict[str, Callable[[Work], Step]] = {
     "ours": ours,
     "ours-without-int8": partial(ours, int8=False),
     "ours-recomputing": partial(ours, recompute=True),
+    "ours-graphed": partial(ours, kind=steps.GraphedStep),
     "ours-unfused": partial(ours, fused=False),
     "loop": partial(peer, library=peers.STEP_LOOP),
     "spikingjelly": partial(peer, library=peers.SPIKINGJELLY),
@@ -119,6 +126,7 @@ CONTENDERS: dict[str, Callable[[Work], Step]] = {
 }
 # These run as they come. All others also get the allocator setting that our training loop uses.
 UNTUNED = ("loop", "spikingjelly")
+ONLY_ON = {"ours-without-int8": "cpu", "ours-graphed": "cuda"}
 
 
 def disagreement(model: str, library: peers.Library, device: str, fused: bool) -> float:

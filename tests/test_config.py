@@ -3,7 +3,13 @@ from pathlib import Path
 import pytest
 
 from event_transfer import InputError
-from event_transfer.config import RECIPES, parse_assignments, resolve
+from event_transfer.config import (
+    RECIPES,
+    parse_assignments,
+    parse_variations,
+    read_variations,
+    resolve,
+)
 
 ROOT = Path(__file__).parents[1]
 
@@ -29,7 +35,42 @@ def test_the_published_settings():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.stem)
 def test_each_shipped_config_changes_its_recipe(path):
-    assert resolve("ncaltech101", path, {}) != resolve("ncaltech101", None, {})
+    varied = [{key: value} for key, values in read_variations(path).items() for value in values]
+    first = {key: values[0] for key, values in read_variations(path).items()}
+    configs = {resolve("ncaltech101", path, first | chosen) for chosen in varied or [{}]}
+    assert configs - {resolve("ncaltech101", None, {})}
+    assert len(configs) > 1 or not varied
+
+
+def test_the_papers_recipes_keep_its_method():
+    methods = {name: resolve(name, None, {}).method for name in RECIPES}
+    assert {name for name in methods if methods[name] != "kt"} == {"demo", "folder", "nmnist"}
+    assert methods["folder"] == "shared"
+
+
+def test_a_method_brings_its_settings_and_the_user_overrides_them(tmp_path):
+    assert resolve("demo", None, {}).camera
+    assert not resolve("demo", None, {"method": "kt"}).camera
+    assert resolve("nomniglot", None, {"method": "shared"}).sliding == "never"
+    assert from_text(tmp_path, "sliding = true").sliding == "cubic"
+
+
+def test_another_method_does_not_inherit_those_of_a_saved_run(tmp_path):
+    (saved := tmp_path / "config.json").write_text(resolve("demo", None, {}).model_dump_json())
+    assert resolve("demo", saved, {"method": "kt"}) == resolve("demo", None, {"method": "kt"})
+
+
+def test_epochs_lift_the_recipes_limit_on_steps():
+    assert resolve("nmnist", None, {}).max_steps
+    assert resolve("nmnist", None, {"epochs": 3}).max_steps is None
+    assert resolve("nmnist", None, {"epochs": 3, "max_steps": 7}).max_steps == 7
+
+
+def test_variations():
+    varied = parse_variations(["Events-Per-Class=1, none", "sensor=[34, 34],auto"])
+    assert varied == {"events_per_class": ["1", None], "sensor": ["[34, 34]", "auto"]}
+    with pytest.raises(InputError, match="kt is set twice"):
+        parse_variations(["kt=1", "kt=2"])
 
 
 def test_later_sources_win(tmp_path):
@@ -58,6 +99,9 @@ def test_a_file_reads_the_same_however_it_is_saved(tmp_path, text):
         ("lr = nan", "lr = nan"),
         ("align = 'MMD'", "'cka' or 'mmd'"),
         ("[train]\nepochs = 3", r"remove \[train\]"),
+        ("[vary]\nlr = [1, 2]", "varies lr: give it to compare"),
+        ("[vary]\nlr = [1, 2]\nepochs = 3", "epochs is under"),
+        ("vary = 3", "vary is a section"),
         ("lr = 1\nLR = 2", "lr is set twice"),
         ("recipe = 'nmnist'", "is for nmnist"),
     ],

@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(runs.train)
+app.command()(runs.compare)
 app.command()(runs.evaluate)
 app.add_typer(data.app, name="data")
 

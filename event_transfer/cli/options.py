@@ -14,7 +14,26 @@ Data = Annotated[
 Events = Annotated[Path | None, Option(metavar="DIR", help="Folder of the recordings.")]
 Static = Annotated[Path | None, Option(metavar="DIR", help="Folder of the static images.")]
 Download = Annotated[bool | None, Option("--download", help="Fetch a dataset that is missing.")]
-Method = Annotated[str | None, Option(metavar="NAME", help="kt, or baseline for events alone.")]
+Method = Annotated[
+    str | None,
+    Option(metavar="NAME", help="shared, kt, tmkt, finetune, or baseline for events alone."),
+]
+Model = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="vggsnn, resnet18, scnn, small, sew-resnet18, spikformer, or your FILE.py:FUNCTION.",
+    ),
+]
+Sliding = Annotated[bool | None, Option(help="Replace static images by recordings, more and more.")]
+Kt = Annotated[float | None, Option(metavar="WEIGHT", help="Weight of the alignment; 0 is none.")]
+Align = Annotated[str | None, Option(metavar="cka|mmd", help="How the streams are aligned.")]
+Epochs = Annotated[int | None, Option(metavar="N", help="Passes over the training part.")]
+MaxSteps = Annotated[
+    int | None, Option(metavar="N", help="Shorten the run and its schedules to N steps.")
+]
+BatchSize = Annotated[int | None, Option(metavar="N", help="Recordings in each step.")]
+Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:1... [default: auto]")]
 TimeSteps = Annotated[int | None, Option(metavar="T", help="Frames for each recording.")]
 EventsPerClass = Annotated[
     int | None, Option(metavar="K", help="Use only K labelled recordings of each class.")

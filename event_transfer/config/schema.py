@@ -1,19 +1,14 @@
-"""The settings of a run. A recipe, a config file and the caller each give some; the later win."""
+"""The settings of a run, and the values that each can take."""
 
-import json
-import os
 import re
-import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from event_transfer.errors import InputError, check_choice, reading, unknown
-
-RECIPES = {path.stem: path for path in sorted(Path(__file__).with_name("recipes").glob("*.toml"))}
+from event_transfer.errors import InputError
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Portion = Annotated[float, Field(gt=0, le=1)]
@@ -37,6 +32,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     sensor: tuple[PositiveInt, PositiveInt] | Literal["auto", "extent"] = "auto"
     framing: Literal["area", "published"] = "area"
     binary: bool = False
+    channel: Literal["value", "red", "green", "blue"] = "value"
 
     split: Literal["samples", "classes"] = "samples"
     test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
@@ -46,6 +42,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     event_share: Portion = 1.0
     static_share: Portion = 1.0
     protocol: Literal["held-out", "overlapping"] = "held-out"
+    score_on: Literal["test", "val"] = "test"
     ways: Annotated[int, Field(ge=2)] = 5
     shots: PositiveInt = 1
 
@@ -60,7 +57,9 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     gates: Literal["learned", "fixed", "off"] = "learned"
     static_weight: NonNegativeFloat = 1.0
     shared_head: bool = False
-    sliding: Literal["cubic", "switch", "never"] = "cubic"
+    event_statistics: bool = False
+    camera: bool = False
+    sliding: Literal["cubic", "switch", "never", "time-mix"] = "cubic"
     sliding_end: Portion = 1.0
 
     epochs: PositiveInt = 300
@@ -70,18 +69,22 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     lr: PositiveFloat = 5.86e-4
     weight_decay: NonNegativeFloat = 0.01
     warmup: Share = 5 / 300
-    schedule: Literal["cosine", "step"] = "cosine"
+    schedule: Literal["cosine", "step", "twice"] = "cosine"
 
     shift: NonNegativeInt = 0
     rotate: NonNegativeFloat = 0.0
     zoom: Share = 0.0
     flip: bool = False
+    nda: bool = False
+    event_drop: bool = False
+    event_mix: bool = False
 
     device: str = "auto"
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     fused: bool | Literal["auto"] = "auto"
     int8: bool = True
     recompute: bool = False
+    cuda_graph: bool = False
 
     @pydantic.field_validator("sliding", "gates", mode="before")
     @classmethod
@@ -108,21 +111,6 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         return self
 
 
-def resolve(
-    recipe: str, file: str | os.PathLike[str] | None, settings: Mapping[str, Any]
-) -> Config:
-    check_choice("recipe", recipe, RECIPES)
-    values = {"recipe": recipe} | read_settings(RECIPES[recipe])
-    from_file = read_settings(Path(file)) if file is not None else {}
-    given = _known(settings.items())
-    if "data" in given:  # a new data folder outranks the file's own folders
-        from_file |= {"events": None, "static": None}
-    values |= from_file | given
-    if values["recipe"] != recipe:
-        raise InputError(f"{file or 'the setting recipe'} is for {values['recipe']}, not {recipe}")
-    return validate(values, dict.fromkeys(from_file.keys() - given.keys(), file))
-
-
 def validate(values: Mapping[str, Any], origins: Mapping[str, object]) -> Config:
     """`origins` gives the file that a setting came from, for an error to name."""
     try:
@@ -135,36 +123,3 @@ def validate(values: Mapping[str, Any], origins: Mapping[str, object]) -> Config
     causes = "; or ".join(error["msg"].lower() for error in errors if error["loc"][0] == name)
     origin = f"{origins[name]}: " if name in origins else ""
     raise InputError(f"{origin}{name} = {values.get(name)!r}: {causes}")
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    """A TOML file, or a run's config.json."""
-    with reading(path):
-        text = path.read_text(encoding="utf-8-sig")
-        parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
-        return _known(parse(text).items())
-
-
-def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """`key=value` pairs. A value is `none`, or text for the schema to convert."""
-    settings: dict[str, Any] = {}
-    for assignment in assignments:
-        key, equals, value = (part.strip() for part in assignment.partition("="))
-        if not equals:
-            raise InputError(f"--set takes key=value; got {assignment!r}")
-        settings |= _known([(key, None if value.lower() == "none" else value)])
-    return settings
-
-
-def _known(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    known: dict[str, Any] = {}
-    for key, value in settings:
-        name = key.lower().replace("-", "_")
-        if isinstance(value, dict):
-            raise InputError(f"settings have no sections: remove [{key}]")
-        if name not in Config.model_fields:
-            raise unknown("setting", key, Config.model_fields)
-        if name in known:
-            raise InputError(f"{name} is set twice")
-        known[name] = value
-    return known

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from kornia.geometry.transform import get_affine_matrix2d, warp_affine
 from torch import Tensor
+from torch.nn import functional
 
 from event_transfer.data.examples import send
+
+_NDA_PIXELS, _NDA_DEGREES = 3, 15
 
 
 @dataclass(frozen=True)
@@ -15,26 +17,44 @@ class Augmentation:
 
     `shift` pixels each way is a random crop after that much zero padding. `rotate` is in degrees
     each way, `zoom` is a share of the size each way, and `flip` mirrors half of the samples.
+    `nda` adds one of a shift by up to 3 pixels, a rotation and a shear by up to 15 degrees.
     """
 
     shift: int = 0
     rotate: float = 0.0
     zoom: float = 0.0
     flip: bool = False
+    nda: bool = False
 
     def __call__(self, x: Tensor, random: np.random.Generator) -> Tensor:
         """`[B, ..., H, W]` to the same shape."""
         if self == Augmentation():
             return x
         count, (height, width) = len(x), x.shape[-2:]
+        half = np.array([width / 2, height / 2, 1])
+        matrices = self._sources(count, random) * half / half[:2, None]
+        # Frames become channels, so that one warp moves them together. kornia's warp would invert
+        # the matrices on the device, which makes the host wait for it.
+        channels = x.reshape(count, -1, height, width)
+        theta = send(matrices.astype(np.float32), x.device)
+        grid = functional.affine_grid(theta, list(channels.shape), align_corners=False)
+        return functional.grid_sample(channels, grid, "nearest", align_corners=False).view_as(x)
+
+    def _sources(self, count: int, random: np.random.Generator) -> np.ndarray:
+        """`[count, 2, 3]`: where each output pixel reads from, in pixels from the centre."""
         shift = random.integers(-self.shift, self.shift, (count, 2), endpoint=True)
         angle = random.uniform(-self.rotate, self.rotate, count)
         scale = random.uniform(1 - self.zoom, 1 + self.zoom, (count, 1)).repeat(2, 1)
         if self.flip:
             scale[:, 0] *= random.choice([-1, 1], count)
-        centre = np.tile([(width - 1) / 2, (height - 1) / 2], (count, 1))
-        parameters = (send(p.astype(np.float32), x.device) for p in (shift, centre, scale, angle))
-        matrices = get_affine_matrix2d(*parameters)[:, :2]
-        # Frames become channels, so that one warp moves them together.
-        channels = x.reshape(count, -1, height, width)
-        return warp_affine(channels, matrices, (height, width), mode="nearest").view_as(x)
+        shear = np.zeros(count)
+        if self.nda:
+            shifts, turns, shears = np.eye(3, dtype=int)[:, random.integers(3, size=count)]
+            pixels = random.integers(-_NDA_PIXELS, _NDA_PIXELS, (count, 2), endpoint=True)
+            degrees = random.uniform(-_NDA_DEGREES, _NDA_DEGREES, count)
+            shift, angle = shift + shifts[:, None] * pixels, angle + turns * degrees
+            shear = np.tan(np.radians(shears * degrees))
+        cos, sin = np.cos(np.radians(angle)), np.sin(np.radians(angle))
+        linear = np.array([[cos + shear * sin, shear * cos - sin], [sin, cos]]).transpose(2, 0, 1)
+        inverse = np.linalg.inv(linear * scale[:, None])
+        return np.concatenate([inverse, -inverse @ shift[..., None]], 2)

@@ -3,7 +3,6 @@
 import os
 
 import numpy as np
-import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from event_transfer.errors import InputError, reading
@@ -32,12 +31,11 @@ def as_shown(image: Image.Image) -> Image.Image:
     return image.convert("L" if image.mode in ("1", "L") else "RGB")
 
 
-def value_channel(image: Image.Image, size: int) -> np.ndarray:
-    """The V of HSV after bilinear resizing, as uint8 `[1, size, size]`. Grey is its own V."""
-    from kornia.color import rgb_to_hsv
-
+def one_channel(image: Image.Image, size: int, channel: str = "value") -> np.ndarray:
+    """The V of HSV, or a colour, after bilinear resizing, as uint8 `[1, size, size]`."""
     pixels = np.array(as_shown(image).resize((size, size), Image.Resampling.BILINEAR))
     if pixels.ndim == 2:
         return pixels[None]
-    hsv = rgb_to_hsv(torch.from_numpy(pixels).permute(2, 0, 1) / 255)
-    return (hsv[2:] * 255).round().byte().numpy()
+    if channel == "value":
+        return pixels.max(2)[None]
+    return pixels[None, :, :, ("red", "green", "blue").index(channel)]

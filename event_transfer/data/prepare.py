@@ -27,6 +27,7 @@ class Selection:
     event_share: float
     static_share: float
     protocol: Literal["held-out", "overlapping"]
+    score_on: Literal["test", "val"]
     seed: int
 
 
@@ -90,8 +91,10 @@ def prepare(
     return PairedData(
         classes,
         train=Examples(events, train, classes),
-        # A budget of labels covers validation too.
-        val=Examples(events, [] if per_class else parts.val, classes),
+        # A budget of labels covers the choice of an epoch too.
+        val=Examples(
+            events, [] if per_class and selection.score_on == "test" else parts.val, classes
+        ),
         test=Examples(events, parts.test, test_classes),
         static=pool,
         full_size=len(parts.train),
@@ -128,6 +131,8 @@ def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: 
         raise InputError(f"{where}: training needs recordings of 2 classes or more; found {found}")
     if not parts.test:
         raise InputError(f"{where}: no recording is left to test on; a class needs 2 or more")
+    if selection.score_on == "val" and not parts.val:
+        raise InputError("score_on = val needs validation recordings: set val_share")
     scored = parts.val + (parts.test if selection.split == "samples" else [])
     trained = set(map(name_key, classes))
     untrained = class_names(

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from event_transfer.engine.optimiser import Schedule
-from event_transfer.engine.runtime import Runtime
-from event_transfer.engine.task import Outcome, Task
+from event_transfer.engine.step import Step
+from event_transfer.engine.task import Outcome
 from event_transfer.errors import InputError
 from event_transfer.progress import bar
 
@@ -22,43 +22,25 @@ class Batches(Protocol):
     def __getitem__(self, step: int) -> Any: ...
 
 
-def train_step(
-    task: Task, batch: Any, optimiser: torch.optim.Optimizer, runtime: Runtime
-) -> Outcome:
-    with runtime.autocast():
-        outcome: Outcome = task(batch)
-    torch.stack(list(outcome.losses.values())).sum().backward()
-    optimiser.step()
-    optimiser.zero_grad()
-    return outcome
-
-
-def fit(
-    task: Task,
-    batches: Batches,
-    optimiser: torch.optim.Optimizer,
-    schedule: Schedule,
-    runtime: Runtime,
-) -> Iterator[dict[str, Any]]:
+def fit(take_step: Step, batches: Batches, schedule: Schedule) -> Iterator[dict[str, Any]]:
     """Train, and yield a record after each epoch. No value reaches the host in between."""
     started = time.perf_counter()
-    with bar("training", batches.steps) as advance:
+    with bar("training", batches.steps) as advance, take_step.runtime.tuning():
         for epoch, first in enumerate(range(0, batches.steps, batches.steps_per_epoch), 1):
-            task.train()
+            take_step.task.train()
             steps = range(first, min(first + batches.steps_per_epoch, batches.steps))
             logged: list[Tensor] = []
             for step in steps:
-                for group in optimiser.param_groups:
-                    group["lr"] = schedule.at(step, batches.steps)
-                outcome = train_step(task, batches[step], optimiser, runtime)
+                lr = schedule.at(step, batches.steps)
+                outcome = take_step(batches[step], lr)
                 figures = [*outcome.losses.values(), *outcome.metrics.values()]
-                logged.append(torch.stack(figures).detach())
+                logged.append(torch.stack([figure.detach() for figure in figures]))
                 advance()
             yield {
                 "epoch": epoch,
                 "step": steps.stop,
                 "seconds": round(time.perf_counter() - started, 3),
-                "lr": optimiser.param_groups[0]["lr"],
+                "lr": lr,
                 **_summarise(outcome, torch.stack(logged).mean(0).tolist(), epoch),
             }
 

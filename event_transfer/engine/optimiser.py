@@ -25,14 +25,18 @@ def adamw(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.Adam
 class Schedule:
     """A linear rise to `lr` over the share `warmup` of the run.
 
-    Then `cosine` falls to 1e-5 at the end, and `step` drops to a tenth at 80%.
+    Then `cosine` falls to 1e-5 at the end, and `step` drops to a tenth at 80%. `twice` gives each
+    half of the run a rise and a cosine of its own, as two runs would have.
     """
 
     lr: float
     warmup: float
-    kind: Literal["cosine", "step"]
+    kind: Literal["cosine", "step", "twice"]
 
     def at(self, step: int, steps: int) -> float:
+        if self.kind == "twice":
+            half = math.ceil(steps / 2)
+            step, steps = (step, half) if step < half else (step - half, steps - half)
         rise = round(self.warmup * steps)
         if step < rise:
             return self.lr * (step + 1) / rise

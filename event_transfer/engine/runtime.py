@@ -1,5 +1,7 @@
 """The device, the precision and the path that a run takes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -23,6 +25,15 @@ class Runtime:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+
+    @contextmanager
+    def tuning(self) -> Iterator[None]:
+        """Inside, cuDNN times its algorithms, which pays where every step has the same shapes."""
+        before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+        try:
+            yield
+        finally:
+            torch.backends.cudnn.benchmark = before
 
     def __str__(self) -> str:
         reason = f" ({self.unfused_because})" if self.unfused_because else ""

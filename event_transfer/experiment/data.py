@@ -13,11 +13,11 @@ from event_transfer.data.augment import Augmentation
 from event_transfer.data.cache import Conversion, Loaded, load
 from event_transfer.data.collection import Collection
 from event_transfer.data.events import Recording
-from event_transfer.data.images import value_channel
-from event_transfer.data.loader import PairedLoader
+from event_transfer.data.images import one_channel
+from event_transfer.data.loader import Drawing, PairedLoader
 from event_transfer.data.prepare import PairedData, Selection, prepare
 from event_transfer.data.preprocessing import Preprocessing, extent
-from event_transfer.data.sliding import Sliding
+from event_transfer.data.sliding import Sliding, TimeMix
 from event_transfer.engine.runtime import choose_device
 from event_transfer.experiment.methods import method_of
 from event_transfer.experiment.sources import is_simulated, open_sources, request
@@ -64,17 +64,13 @@ def load_data(config: Config, events: Collection, static: Collection | None) -> 
 
 def make_loader(data: RunData, device: torch.device) -> PairedLoader:
     config = data.config
-    return PairedLoader(
-        data.pairs,
-        config.batch_size,
-        config.epochs,
-        config.max_steps,
-        config.balanced,
-        from_config(Augmentation, config),
-        Sliding(config.sliding, config.sliding_end),
-        config.seed,
-        device,
+    sliding = (
+        TimeMix(config.time_steps)
+        if config.sliding == "time-mix"
+        else Sliding(config.sliding, config.sliding_end)
     )
+    drawing, augmentation = from_config(Drawing, config), from_config(Augmentation, config)
+    return PairedLoader(data.pairs, drawing, augmentation, sliding, device)
 
 
 def from_config(kind: type[T], config: Config) -> T:
@@ -104,9 +100,9 @@ def load_frames(config: Config, events: Collection) -> Loaded:
 
 
 def load_images(config: Config, images: Collection) -> Loaded:
-    convert = partial(value_channel, size=config.size)
+    convert = partial(one_channel, size=config.size, channel=config.channel)
     shape = (1, config.size, config.size)
-    return load(images, Conversion(convert, shape, "uint8", "value"), "reading images")
+    return load(images, Conversion(convert, shape, "uint8", config.channel), "reading images")
 
 
 def _sensor(recording: Recording | np.ndarray) -> tuple[int, int, bool]:

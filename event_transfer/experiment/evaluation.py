@@ -13,6 +13,7 @@ from event_transfer.engine.runtime import choose_device, repays_compiling
 from event_transfer.engine.scoring import accuracy, few_shot_accuracy
 from event_transfer.errors import InputError, some
 from event_transfer.experiment.data import load_frames, measure
+from event_transfer.experiment.networks import Model
 from event_transfer.experiment.saved_model import load_model
 from event_transfer.experiment.sources import is_simulated, open_sources, request
 from event_transfer.models import Classifier
@@ -26,17 +27,20 @@ def evaluate(
     *,
     sensor: tuple[int, int] | None = None,
     device: str = "auto",
+    model: Model | None = None,
 ) -> dict[str, Any]:
     """Score a run's test recordings, or those of `events`: a folder or a tonic dataset.
 
     Of `events`, the test part is scored if there is one, less whatever training has seen. `sensor`
     is their camera's (width, height), where it is not the run's and the files do not state it.
+    `model` is the run's network, if it is your own.
+
     Returns `accuracy` in 0..1, the number of `recordings`, whether they are `simulated`, and the
     run's `twins`.
     """
     folder, target = Run.open(run), choose_device(device)
-    model = load_model(folder)
-    classes = model.class_names
+    loaded = load_model(folder, model=model)
+    classes = loaded.class_names
     config, collection = _open_recordings(folder, events, sensor)
     frames = load_frames(config, collection)
     rows = (
@@ -52,7 +56,7 @@ def evaluate(
     examples = Examples(frames, rows, classes)
     examples.to(target)
     return {
-        "accuracy": score(model, config, examples, target),
+        "accuracy": score(loaded, config, examples, target),
         "recordings": len(examples),
         "simulated": is_simulated(config, collection),
         "twins": folder.summary["twins"],

@@ -1,6 +1,7 @@
 """Training methods by name. A new one is a task and a line in `METHODS`."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from event_transfer.config import Config
@@ -8,23 +9,26 @@ from event_transfer.engine.task import Task
 from event_transfer.errors import check_choice
 from event_transfer.losses import CKALoss, KnowledgeTransferLoss, MMDLoss, TETLoss, TimeMeanLoss
 from event_transfer.models import Classifier
-from event_transfer.tasks import Supervised, Transfer
+from event_transfer.tasks import Finetune, Supervised, TimeMixedTransfer, Transfer
 
 
 class Method(NamedTuple):
+    """`streams` is how many batches the network runs on in a step."""
+
     build: Callable[[Classifier, Config], Task]
-    uses_static: bool
+    streams: int
+    uses_static: bool = True
 
 
 def _classification(config: Config) -> TETLoss:
     return TETLoss() if config.loss == "tet" else TimeMeanLoss()
 
 
-def _baseline(model: Classifier, config: Config) -> Task:
-    return Supervised(model, _classification(config))
+def _supervised(task: type[Supervised], model: Classifier, config: Config) -> Task:
+    return task(model, _classification(config))
 
 
-def _kt(model: Classifier, config: Config) -> Task:
+def _transfer(task: type[Transfer], model: Classifier, config: Config) -> Task:
     align = CKALoss(config.debiased, config.kernel) if config.align == "cka" else MMDLoss()
     loss = KnowledgeTransferLoss(
         config.time_steps,
@@ -34,10 +38,17 @@ def _kt(model: Classifier, config: Config) -> Task:
         config.static_weight,
         _classification(config),
     )
-    return Transfer(model, loss, config.shared_head)
+    return task(model, loss, config.shared_head, config.event_statistics)
 
 
-METHODS = {"baseline": Method(_baseline, uses_static=False), "kt": Method(_kt, uses_static=True)}
+# The settings that a method changes are in `config.layers.METHOD_SETTINGS`.
+METHODS = {
+    "baseline": Method(partial(_supervised, Supervised), streams=1, uses_static=False),
+    "finetune": Method(partial(_supervised, Finetune), streams=1),
+    "kt": Method(partial(_transfer, Transfer), streams=2),
+    "tmkt": Method(partial(_transfer, TimeMixedTransfer), streams=2),
+    "shared": Method(partial(_transfer, Transfer), streams=2),
+}
 
 
 def method_of(config: Config) -> Method:

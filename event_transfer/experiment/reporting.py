@@ -23,6 +23,8 @@ def introduce(run: Run, data: RunData, loader: PairedLoader, runtime: Runtime) -
         f"{config.method} on {config.model}, T = {config.time_steps}, {config.size} px; "
         f"{loader.steps:,} steps of {loader.batch_size}, into {run.path}"
     )
+    if loader.camera:
+        say(f"camera fitted: one motion explains {loader.camera.explained:.0%} of the recordings")
     say(str(runtime))
 
 

@@ -13,6 +13,7 @@ from event_transfer.config import Config
 from event_transfer.data.preprocessing import Preprocessing
 from event_transfer.errors import InputError, reading
 from event_transfer.experiment.data import from_config
+from event_transfer.experiment.networks import OWN, Model, is_own, network_of
 from event_transfer.models import Classifier, create_model
 from event_transfer.runs import Run, read_weights, write_weights
 
@@ -20,8 +21,9 @@ WEIGHTS = "model.safetensors"
 
 
 def save_model(run: Run, state: Mapping[str, Tensor], config: Config, classes: list[str]) -> None:
+    name = OWN if is_own(config.model) else config.model
     description = {
-        "model": {"name": config.model, "size": config.size, "norm": config.norm},
+        "model": {"name": name, "size": config.size, "norm": config.norm},
         "class_names": classes,
         "preprocessing": asdict(from_config(Preprocessing, config)),
     }
@@ -29,18 +31,26 @@ def save_model(run: Run, state: Mapping[str, Tensor], config: Config, classes: l
         write_weights(partial, state, description)
 
 
-def load_model(run: str | os.PathLike[str], *, fused: bool = False) -> Classifier:
+def load_model(
+    run: str | os.PathLike[str], *, fused: bool = False, model: Model | None = None
+) -> Classifier:
     """The model of a run folder or weights file, on the CPU and in evaluation mode.
 
     It has the attributes `class_names` and `preprocessing`. `fused=True` pays for long jobs.
+    Weights hold no code, so a run with a network of your own needs that `model` again.
     """
     path = Path(run) if Path(run).is_file() else Run.open(run).path / WEIGHTS
     if not path.is_file():
         raise InputError(f"{path} is missing: the run did not finish")
     state, saved = read_weights(path)
     with reading(path), torch.random.fork_rng(devices=[]):
-        model = create_model(**saved["model"], num_classes=len(saved["class_names"]), fused=fused)
-        model.load_state_dict(state)
-        model.class_names = saved["class_names"]
-        model.preprocessing = Preprocessing(**saved["preprocessing"])
-    return model.eval()
+        described = saved["model"]
+        if described["name"] == OWN:
+            if model is None or not is_own(model):
+                raise InputError("its network is your own: give it again as the model")
+            described["name"] = network_of(model)
+        loaded = create_model(**described, num_classes=len(saved["class_names"]), fused=fused)
+        loaded.load_state_dict(state)
+        loaded.class_names = saved["class_names"]
+        loaded.preprocessing = Preprocessing(**saved["preprocessing"])
+    return loaded.eval()

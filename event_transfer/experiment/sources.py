@@ -1,7 +1,7 @@
 """From the folders or datasets that a user names to listed collections."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +12,17 @@ from event_transfer.data.datasets.objects import from_tonic, from_torchvision
 from event_transfer.data.leaks import is_training, match_parts
 from event_transfer.data.simulate import MARKER
 from event_transfer.errors import InputError
+from event_transfer.experiment.networks import OWN, Model
 from event_transfer.progress import say
 
 
 @dataclass(frozen=True)
 class Request:
-    """A config, and the dataset objects given for `events` or `static`, which it cannot hold."""
+    """A config, and the objects given for `events`, `static` or `model`, which it cannot hold."""
 
     config: Config
-    datasets: dict[str, Any] = field(default_factory=dict)
+    datasets: dict[str, Any]
+    model: Model
 
 
 def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str, Any]) -> Request:
@@ -29,7 +31,10 @@ def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str
         for side in ("events", "static")
         if not isinstance(settings.get(side), str | os.PathLike | None)
     }
-    return Request(resolve(recipe, file, settings | dict.fromkeys(datasets)), datasets)
+    own = settings["model"] if callable(settings.get("model")) else None
+    stand_ins = dict.fromkeys(datasets) | ({} if own is None else {"model": OWN})
+    config = resolve(recipe, file, settings | stand_ins)
+    return Request(config, datasets, config.model if own is None else own)
 
 
 def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collection | None]:

@@ -17,13 +17,15 @@ from event_transfer.engine.memory import fitting
 from event_transfer.engine.optimiser import Schedule, adamw
 from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime, repays_compiling
 from event_transfer.engine.scoring import accuracy, episode_classes
+from event_transfer.engine.step import GraphedStep, Step
 from event_transfer.engine.task import Task
 from event_transfer.experiment.data import RunData, load_data, make_loader
 from event_transfer.experiment.evaluation import score
 from event_transfer.experiment.methods import method_of
+from event_transfer.experiment.networks import Model, is_own, network_of
 from event_transfer.experiment.reporting import EpochLines, introduce
 from event_transfer.experiment.saved_model import load_model, save_model
-from event_transfer.experiment.sources import open_sources, request
+from event_transfer.experiment.sources import Request, open_sources, request
 from event_transfer.models import check_model, create_model
 from event_transfer.runs import FORMAT_VERSION, Run
 from event_transfer.runs.folder import check_free
@@ -48,15 +50,15 @@ def train(
     started = time.perf_counter()
     asked = request(recipe, config, settings)
     # The quick checks come first, and the folder last, so that a mistake leaves nothing behind.
+    check_request(asked)
     method, device = method_of(asked.config), choose_device(asked.config.device)
-    check_model(asked.config.model, asked.config.size)
     if out is not None:
         check_free(Path(out))
     data = load_data(asked.config, *open_sources(asked, method.uses_static))
     if data.config.split == "classes":
         episode_classes(data.pairs.test, data.config.ways, data.config.shots)
     loader = make_loader(data, device)
-    task, runtime = _build(data.config, loader)
+    task, runtime = _build(data.config, asked.model, loader)
 
     with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
         default = Path("runs", f"{recipe}-{data.config.method}")
@@ -64,13 +66,19 @@ def train(
         _record_inputs(run, data)
         introduce(run, data, loader, runtime)
         chosen = _fit_and_choose(run, data.config, task, loader, runtime)
+    part = data.config.score_on
+    scored = getattr(data.pairs, part)
+    scores = {"test_accuracy": None, "val_accuracy": chosen.get("val_accuracy")}
+    scores[f"{part}_accuracy"] = score(
+        load_model(run, model=asked.model), data.config, scored, device
+    )
     run.write(
         "summary.json",
         {
             "format_version": FORMAT_VERSION,
-            "test_accuracy": score(load_model(run), data.config, data.pairs.test, device),
+            **scores,
             "test_recordings": len(data.pairs.test),
-            "val_accuracy": chosen.get("val_accuracy"),
+            "val_recordings": len(data.pairs.val),
             "epoch": chosen["epoch"],
             "steps": loader.steps,
             "simulated": data.simulated,
@@ -87,22 +95,34 @@ def train(
     return run
 
 
-def _build(config: Config, loader: PairedLoader) -> tuple[Task, Runtime]:
+def check_request(asked: Request) -> None:
+    """What can be checked without reading any data."""
+    method_of(asked.config)
+    choose_device(asked.config.device)
+    if is_own(asked.model):
+        with torch.random.fork_rng(devices=[]):
+            create_model(network_of(asked.model), 1, size=asked.config.size)
+    else:
+        check_model(asked.config.model, asked.config.size)
+
+
+def _build(config: Config, network: Model, loader: PairedLoader) -> tuple[Task, Runtime]:
     method = method_of(config)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(config.seed)
         model = create_model(
-            config.model,
+            network_of(network),
             len(loader.data.classes),
             size=config.size,
             norm=config.norm,
             recompute=config.recompute,
         )
         task = method.build(model, config)
-    streams = 2 if method.uses_static else 1
-    updates = streams * loader.batch_size * config.time_steps * model.count_neurons()
+    updates = method.streams * loader.batch_size * config.time_steps * model.count_neurons()
     reason = None if config.fused else "fused = false"
-    if config.fused == "auto" and not repays_compiling(updates * loader.steps, updates):
+    if not updates:
+        reason = "the network's layers are spikingjelly's"
+    elif config.fused == "auto" and not repays_compiling(updates * loader.steps, updates):
         reason = "the run is too short to repay compiling"
     runtime = choose_runtime(loader.device, config.precision, reason, config.int8)
     model.fuse(runtime.path == "fused", runtime.int8)
@@ -113,13 +133,17 @@ def _fit_and_choose(
     run: Run, config: Config, task: Task, loader: PairedLoader, runtime: Runtime
 ) -> dict[str, Any]:
     """Save the model of the best epoch on validation data, or else the last. Return its record."""
-    model, classes, val = task.model, loader.data.classes, loader.data.val
+    model, classes = task.model, loader.data.classes
+    # What is scored at the end chooses nothing before.
+    val = loader.data.val if config.score_on == "test" else None
     optimiser = adamw(task, config.lr, config.weight_decay)
     schedule = Schedule(config.lr, config.warmup, config.schedule)
+    graphed = config.cuda_graph and runtime.device.type == "cuda"
+    step = (GraphedStep if graphed else Step)(task, optimiser, runtime)
 
     chosen: dict[str, Any] = {}
     state, saved_at, lines = model.state_dict(), time.monotonic(), EpochLines(loader)
-    for record in fit(task, loader, optimiser, schedule, runtime):
+    for record in fit(step, loader, schedule):
         if val:
             with runtime.autocast():
                 record["val_accuracy"] = accuracy(model, val)

@@ -11,6 +11,8 @@ class TETLoss(nn.Module):
 
         mean_t [(1 - mse_weight) CE(z_t, y) + mse_weight MSE(z_t, mse_target)]
 
+    Labels may also be class probabilities `[B, K]`.
+
     >>> import torch
     >>> TETLoss(mse_weight=0)(torch.zeros(4, 2, 10), torch.tensor([3, 7]))  # log 10
     tensor(2.3026)
@@ -26,9 +28,9 @@ class TETLoss(nn.Module):
     @full_precision
     def per_step(self, logits: Tensor, labels: Tensor) -> Tensor:
         """The loss at each time step, `[T]`."""
-        matching = logits.ndim == 3 and labels.shape == logits.shape[1:2]
+        matching = logits.ndim == 3 and labels.shape in (logits.shape[1:2], logits.shape[1:])
         require_shapes(matching, "logits [T, B, K] and labels [B]", logits, labels)
-        targets = labels.expand(len(logits), -1)
+        targets = labels.movedim(0, -1).expand(len(logits), *labels.shape[::-1])
         cross_entropy = functional.cross_entropy(logits.mT, targets, reduction="none").mean(1)
         squared_error = (logits - self.mse_target).square().mean((1, 2))
         return (1 - self.mse_weight) * cross_entropy + self.mse_weight * squared_error

@@ -5,9 +5,11 @@ from functools import partial
 from typing import NamedTuple, get_args
 
 import torch
+from torch import nn
 
 from event_transfer.errors import InputError, check_choice
 from event_transfer.models.classifier import Backbone, Classifier, Output
+from event_transfer.models.jelly import SpikingJellyBackbone, sew_resnet18, spikformer
 from event_transfer.models.resnet import ResNet18
 from event_transfer.models.scnn import SCNN
 from event_transfer.models.vgg import VGG
@@ -27,6 +29,8 @@ MODELS = {
     "resnet18": Architecture(ResNet18, 48, 9),
     "scnn": Architecture(SCNN, 28, 16),
     "small": Architecture(partial(VGG, [(32,), (64,), (128,)]), 34, 8),
+    "sew-resnet18": Architecture(sew_resnet18, 48, 9),
+    "spikformer": Architecture(spikformer, 48, 16),
 }
 
 
@@ -37,7 +41,7 @@ def check_model(name: str, size: int | None) -> None:
 
 
 def create_model(
-    name: str,
+    name: str | nn.Module,
     num_classes: int,
     *,
     size: int | None = None,
@@ -51,7 +55,15 @@ def create_model(
     `size` defaults to the network's usual one. `norm="merged"` takes BatchNorm statistics over time
     and batch together. `fused=False` uses plain PyTorch operations and compiles nothing.
     `recompute=True` saves memory by running each layer again in the backward pass.
+
+    In place of a name, a spikingjelly network that maps frames to features `[T, B, ...]` becomes
+    the backbone. It needs a `size`, and runs as it is.
     """
+    if isinstance(name, nn.Module):
+        if size is None:
+            raise InputError("a network of your own needs a size")
+        own = SpikingJellyBackbone(name, channels, size)
+        return Classifier(own, num_classes, (channels, size, size))
     check_model(name, size)
     check_choice("norm", norm, get_args(Statistics))
     backbone, size = MODELS[name].backbone, size or MODELS[name].usual_size

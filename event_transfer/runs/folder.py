@@ -6,10 +6,34 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from event_transfer.atomic import replacing
 from event_transfer.errors import InputError, reading
+
+
+class Score(NamedTuple):
+    accuracy: float
+    recordings: int
+    simulated: bool
+    twins: str
+    part: str = "test"
+
+    @property
+    def scored(self) -> str:
+        return f"{self.recordings:,} {'simulated ' if self.simulated else ''}recordings"
+
+    @property
+    def measure(self) -> str:
+        return f"{'validation' if self.part == 'val' else 'test'} accuracy"
+
+    @property
+    def caveat(self) -> str:
+        leaked = self.twins == "overlapping"
+        return " (overlapping protocol: test pictures were in training)" if leaked else ""
+
+    def __str__(self) -> str:
+        return f"{self.measure} {self.accuracy:.2%} on {self.scored}{self.caveat}"
 
 
 @dataclass(frozen=True)
@@ -52,7 +76,17 @@ class Run:
 
     @property
     def test_accuracy(self) -> float:
-        return float(self.summary["test_accuracy"])
+        if (accuracy := self.summary["test_accuracy"]) is None:
+            raise InputError(f"{self.path} was scored on validation recordings alone: evaluate it")
+        return float(accuracy)
+
+    @property
+    def score(self) -> Score:
+        """On the test recordings, or on the validation ones where the run was asked for that."""
+        summary = self.summary
+        part = "val" if summary["test_accuracy"] is None else "test"
+        counted = summary[f"{part}_accuracy"], summary[f"{part}_recordings"]
+        return Score(*counted, summary["simulated"], summary["twins"], part)
 
     def read(self, name: str) -> Any:
         with reading(self.path / name):

@@ -1,6 +1,7 @@
 """What is optimised. A task takes a batch and returns named losses."""
 
-from event_transfer.tasks.supervised import Supervised
+from event_transfer.tasks.supervised import Finetune, Supervised
+from event_transfer.tasks.tmkt import TimeMixedTransfer
 from event_transfer.tasks.transfer import Transfer
 
-__all__ = ["Supervised", "Transfer"]
+__all__ = ["Finetune", "Supervised", "TimeMixedTransfer", "Transfer"]

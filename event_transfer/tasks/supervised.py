@@ -1,4 +1,4 @@
-"""Learning from the recordings alone."""
+"""Learning from one stream."""
 
 from torch import Tensor
 
@@ -9,6 +9,8 @@ from event_transfer.models import Classifier
 
 
 class Supervised(Task):
+    """On the recordings alone."""
+
     def __init__(self, model: Classifier, loss: TETLoss) -> None:
         super().__init__()
         self.model, self.loss = model, loss
@@ -19,5 +21,15 @@ class Supervised(Task):
         return Outcome({"event": self.loss(logits, batch.labels)}, metrics)
 
 
+class Finetune(Supervised):
+    """On the static stream alone, which sliding turns into the recordings."""
+
+    def forward(self, batch: Batch) -> Outcome:
+        assert batch.static is not None and batch.slid is not None
+        losses, metrics, _ = super().forward(batch._replace(events=batch.static))
+        return Outcome(losses, metrics | {"slid": batch.slid.float().mean()})
+
+
 def batch_accuracy(logits: Tensor, labels: Tensor) -> Tensor:
-    return (logits.detach().mean(0).argmax(1) == labels).float().mean()
+    classes = labels.argmax(1) if labels.ndim == 2 else labels
+    return (logits.detach().mean(0).argmax(1) == classes).float().mean()

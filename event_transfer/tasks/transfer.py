@@ -1,27 +1,43 @@
 """He et al.'s transfer: one backbone, a static stream and an event stream."""
 
+from contextlib import nullcontext
+
 from torch import Tensor, nn
 
 from event_transfer.data.loader import Batch
 from event_transfer.engine.task import Outcome, Task
 from event_transfer.losses import CKALoss, KnowledgeTransferLoss
 from event_transfer.models import Classifier
+from event_transfer.nn import statistics_kept
 from event_transfer.tasks.supervised import batch_accuracy
 
 
 class Transfer(Task):
-    """The static stream has a head of its own unless `shared_head`. It is no part of the model."""
+    """The static stream has a head of its own unless `shared_head`. It is no part of the model.
 
-    def __init__(self, model: Classifier, loss: KnowledgeTransferLoss, shared_head: bool) -> None:
+    With `event_statistics`, BatchNorm's running statistics come from the recordings alone.
+    """
+
+    def __init__(
+        self,
+        model: Classifier,
+        loss: KnowledgeTransferLoss,
+        shared_head: bool,
+        event_statistics: bool = False,
+    ) -> None:
         super().__init__()
-        self.model, self.loss = model, loss
+        self.model, self.loss, self.event_statistics = model, loss, event_statistics
         head = model.head
         self.static_head = head if shared_head else nn.Linear(head.in_features, head.out_features)
 
     def forward(self, batch: Batch) -> Outcome:
+        with statistics_kept(self.model) if self.event_statistics else nullcontext():
+            features, embedding = self.model.backbone(batch.static)
+        return self.outcome(batch, features, embedding)
+
+    def outcome(self, batch: Batch, static_features: Tensor, static_embedding: Tensor) -> Outcome:
         assert batch.slid is not None
-        features, static_embedding = self.model.backbone(batch.static)
-        static_logits = self.static_head(features)
+        static_logits = self.static_head(static_features)
         logits, embedding = self.model(batch.events)
         losses = self.loss.terms(static_logits, logits, static_embedding, embedding, batch.labels)
         metrics = {

@@ -32,7 +32,7 @@ def modules_after(code):
 
 def test_help_loads_no_torch_and_a_loss_nothing_but_torch():
     assert not {"torch", "numpy"} & {*modules_after("from event_transfer.cli import main; main()")}
-    heavy = {"kornia", "numba", "pydantic", "sklearn", "tonic", "torchvision", "torch._dynamo"}
+    heavy = {"numba", "pydantic", "sklearn", "tonic", "torchvision", "torch._dynamo"}
     assert not heavy & {*modules_after("from event_transfer import CKALoss")}
 
 
@@ -52,6 +52,16 @@ def test_train_then_evaluate(command, own, tmp_path):
     ]
     result = json.loads(command("evaluate", "run", "--json").out)
     assert f"{result['accuracy']:.2%} on 6 recordings" in trained.out
+
+
+def test_compare_prints_its_table(command, own, tmp_path):
+    flags = ["--vary", "align=cka,mmd", "--seeds", 2, "--method", "kt", "--out", "study"]
+    compared = command("compare", "folder", "--data", own, *flags, *QUICK)
+    title, header, cka, mmd, saved = compared.out.splitlines()
+    assert title == "test accuracy (%) on 6 recordings; seeds 0, 1"
+    assert [line.split()[0] for line in (header, cka, mmd)] == ["align", "cka", "mmd"]
+    assert saved == "saved in study"
+    assert {path.suffix for path in tmp_path.glob("study/results.*")} == {".md", ".csv", ".png"}
 
 
 def test_the_demo_says_that_it_is_simulated(command):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from event_transfer import InputError
-from event_transfer.data.images import read_image, value_channel
+from event_transfer.data.images import one_channel, read_image
 
 RGB = np.random.default_rng(0).integers(256, size=(6, 6, 3), dtype=np.uint8)
 V = RGB.max(2)
@@ -32,7 +32,7 @@ IMAGES = {
 def test_the_value_channel_is_that_of_what_a_viewer_shows(name, tmp_path):
     image, options, expected = IMAGES[name]
     image.save(tmp_path / name, **options)
-    np.testing.assert_array_equal(value_channel(read_image(tmp_path / name), 6), expected[None])
+    np.testing.assert_array_equal(one_channel(read_image(tmp_path / name), 6), expected[None])
 
 
 @pytest.mark.parametrize("length", [0, 10, 80])
@@ -41,3 +41,9 @@ def test_a_cut_image_is_named(length, tmp_path):
     path.write_bytes(path.read_bytes()[:length])
     with pytest.raises(InputError, match=r"cut\.png"):
         read_image(path)
+
+
+def test_a_colour_channel():
+    image = Image.new("RGB", (5, 5), (10, 200, 30))
+    channels = [one_channel(image, 2, name) for name in ("red", "green", "blue", "value")]
+    assert [channel[0, 0, 0] for channel in channels] == [10, 200, 30, 200]

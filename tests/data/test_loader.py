@@ -7,11 +7,12 @@ from torch.testing import assert_close
 
 from event_transfer import load_pairs
 from event_transfer.data.augment import Augmentation
-from event_transfer.data.sliding import Sliding
+from event_transfer.data.sliding import Sliding, TimeMix
 
 
 def loader(root, **settings):
-    return load_pairs("folder", data=root, **TINY | {"max_steps": 40, "batch_size": 8} | settings)
+    usual = {"method": "kt", "max_steps": 40, "batch_size": 8}
+    return load_pairs("folder", data=root, **TINY | usual | settings)
 
 
 def test_each_recording_is_paired_with_an_image_of_its_class(own, device):
@@ -50,6 +51,38 @@ def test_a_slid_sample_is_its_own_recording(own):
         )
     halves = torch.stack([batch.slid for batch in batches]).float().view(2, -1).mean(1)
     assert halves.tolist() == pytest.approx([1 / 32, 15 / 32], abs=0.04)  # means of r^3
+
+
+def test_time_mix_switches_once_and_shows_events_for_two_fifths(own):
+    assert TimeMix(10).probability == pytest.approx(0.0955, abs=1e-4)
+    batches = list(loader(own, method="tmkt", time_steps=4, max_steps=200))
+    for batch in batches:
+        assert torch.equal((batch.static == batch.events).flatten(2).all(2), batch.slid)
+    slid = torch.cat([batch.slid for batch in batches], 1).float()
+    assert slid.diff(dim=0).min() == 0
+    assert slid.mean() == pytest.approx(0.4, abs=0.03)
+
+
+def test_the_camera_films_the_static_stream_and_leaves_the_recordings(own, device):
+    filmed, again, repeated = (
+        loader(own, method=method, device=str(device))[3] for method in ("shared", "shared", "kt")
+    )
+    assert_close(filmed, again, rtol=0, atol=0)
+    assert torch.equal(filmed.events, repeated.events)
+    assert filmed.static.shape == filmed.events.shape
+    assert not torch.equal(filmed.static[0], filmed.static[1])
+
+
+def test_the_camera_is_fitted_to_the_labelled_subset_alone(own, monkeypatch):
+    fitted = []
+    monkeypatch.setattr(
+        "event_transfer.data.loader.fit_camera",
+        lambda recordings, *_: fitted.append(recordings) or torch.nn.Identity(),
+    )
+    data = loader(own, method="shared", events_per_class=2, val_share=0.2).data
+    labelled = torch.stack([frames for frames, _ in data.train])
+    assert len(labelled) == 6
+    assert torch.equal(fitted[0].unique(dim=0), labelled.unique(dim=0))
 
 
 def test_balanced_sampling_evens_out_the_classes(own):
@@ -102,3 +135,25 @@ def test_shifts_are_the_crops_of_a_padded_frame_and_flips_are_mirrors():
     assert torch.equal(Augmentation(shift=1)(many, random).unique(dim=0), crops.unique(dim=0))
     mirrors = torch.cat([frame, frame.flip(-1)])
     assert torch.equal(Augmentation(flip=True)(many, random).unique(dim=0), mirrors.unique(dim=0))
+
+
+def test_nda_is_one_of_a_shift_a_rotation_and_a_shear():
+    sources = Augmentation(nda=True)._sources(600, np.random.default_rng(0))
+    linear, shift = sources[..., :2], sources[..., 2]
+    shifted, turned = shift.any(1), linear[:, 1, 0] != 0
+    sheared = (linear[:, 0, 1] != 0) & ~turned
+    assert (shifted.astype(int) + turned + sheared).max() == 1
+    assert [kind.mean() for kind in (shifted, turned, sheared)] == pytest.approx(
+        [1 / 3] * 3, abs=0.06
+    )
+    assert np.abs(shift).max() == 3
+    for sines in (linear[turned, 1, 0], np.sin(np.arctan(linear[sheared, 0, 1]))):
+        assert np.degrees(np.arcsin(np.abs(sines).max())) == pytest.approx(15, abs=0.3)
+
+
+def test_a_rotation_keeps_distances_on_a_frame_that_is_not_square():
+    frame = torch.zeros(50, 1, 21, 41)
+    frame[..., 9:12, 27:30] = 1
+    _, _, y, x = Augmentation(rotate=180)(frame, np.random.default_rng(0)).nonzero().T
+    assert torch.hypot(y - 10.0, x - 20.0).sub(8).abs().max() < 2
+    assert y.min() < 4

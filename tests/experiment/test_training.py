@@ -19,9 +19,10 @@ from event_transfer import (
     read_events,
     train,
 )
-from event_transfer.engine import loop, memory
+from event_transfer.engine import memory
 from event_transfer.engine.optimiser import Schedule, adamw
 from event_transfer.engine.runtime import choose_runtime
+from event_transfer.engine.step import Step
 from event_transfer.experiment import evaluation, training
 from event_transfer.runs import Run
 from event_transfer.tasks import Transfer
@@ -30,7 +31,7 @@ from event_transfer.tasks import Transfer
 @pytest.fixture
 def start(own, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda **settings: train("folder", **TINY | {"data": own} | settings)
+    return lambda **settings: train("folder", **TINY | {"data": own, "method": "kt"} | settings)
 
 
 def metrics(run):
@@ -48,7 +49,7 @@ def weights(run):
 
 
 def test_the_demo_learns_on_the_fused_path(tmp_path, device):
-    run = train("demo", out=tmp_path, epochs=12, fused=True, device=str(device))
+    run = train("demo", method="kt", out=tmp_path, epochs=12, fused=True, device=str(device))
     assert run.test_accuracy > 0.8
     assert (run.summary["path"], run.summary["simulated"]) == ("fused", True)
     splits = run.read("splits.json")
@@ -60,11 +61,10 @@ def test_the_demo_learns_on_the_fused_path(tmp_path, device):
     assert len(set(last["gates"])) == 3
 
 
-def test_real_nmnist_is_learned(real, tmp_path):
-    run = train(
-        "nmnist", events=real / "nmnist", static=real / "mnist", out=tmp_path, epochs=10, fused=True
-    )
-    assert len(run.read("splits.json")["events"]["train"]) == 1000
+def test_real_nmnist_is_learned_from_one_recording_of_each_digit(real, tmp_path):
+    folders = {"events": real / "nmnist", "static": real / "mnist", "out": tmp_path}
+    run = train("nmnist", **folders, events_per_class=1, max_steps=300, fused=True)
+    assert len(run.read("splits.json")["events"]["train"]) == 10
     assert run.test_accuracy >= 0.9
 
 
@@ -227,23 +227,33 @@ def test_running_out_of_memory_names_a_smaller_batch(start, monkeypatch):
     def exhausted(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(loop, "train_step", exhausted)
+    monkeypatch.setattr(Step, "__call__", exhausted)
     with pytest.raises(InputError, match="--batch-size 8"):
         start(batch_size=16)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_step_never_waits_for_the_gpu(own):
-    loader = load_pairs("folder", data=own, **TINY | {"device": "cuda", "rotate": 10})
-    task = Transfer(create_model("small", 3, size=8), KnowledgeTransferLoss(2), False).cuda()
-    rest = adamw(task, 1e-3, 0), choose_runtime(loader.device, "auto")
-    loop.train_step(task, loader[0], *rest)
+    augmented = {"rotate": 10, "nda": True, "event_drop": True, "event_mix": True}
+    loader = load_pairs("folder", data=own, **TINY | {"device": "cuda"} | augmented)
+    task = Transfer(create_model("small", 3, size=8), KnowledgeTransferLoss(2), False, True).cuda()
+    step = Step(task, adamw(task, 1e-3, 0), choose_runtime(loader.device, "auto"))
+    step(loader[0], 1e-3)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        outcome = loop.train_step(task, loader[1], *rest)
+        outcome = step(loader[1], 1e-3)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert outcome.losses["event"].isfinite()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("method", ["kt", "shared", "tmkt"])
+def test_a_cuda_graph_trains_as_plain_steps_do(start, method):
+    settings = {"device": "cuda", "fused": True, "precision": "fp32", "max_steps": 12}
+    plain, graphed = (start(method=method, cuda_graph=on, **settings) for on in (False, True))
+    assert metrics(graphed)[-1]["loss"] == pytest.approx(metrics(plain)[-1]["loss"], rel=0.02)
+    assert_close(weights(graphed), weights(plain), rtol=0.05, atol=0.01)
 
 
 def test_damaged_weights_are_named(start):
@@ -263,3 +273,5 @@ def test_learning_rate_schedules():
     rates = [cosine.at(at, 100) for at in (0, 9, 10, 55, 100)]
     assert rates == pytest.approx([0.01, 0.1, 0.1, 0.050005, 1e-5])
     assert [step.at(at, 100) for at in (4, 79, 80)] == pytest.approx([0.05, 0.1, 0.01])
+    twice = [Schedule(0.1, 0.1, "twice").at(at, 200) for at in range(200)]
+    assert twice == [cosine.at(at, 100) for at in range(100)] * 2

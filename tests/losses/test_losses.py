@@ -161,3 +161,12 @@ def test_transfer_loss_checks_time_steps_and_pairing():
         KnowledgeTransferLoss(4)(*inputs, labels)
     with pytest.raises(InputError, match=re.escape("[3, 5, 4, 3] and [3, 6, 5]")):
         KnowledgeTransferLoss(3)(*inputs[:3], inputs[3][:, :5], labels)
+
+
+@pytest.mark.parametrize("classes", [3, 5])
+def test_tet_of_probabilities_is_the_mix_of_its_labels(classes):
+    logits, loss = torch.randn(2, 3, classes), TETLoss()
+    first, second = torch.tensor([0, 1, 2]), torch.tensor([2, 0, 0])
+    mixed = 0.3 * torch.eye(classes)[first] + 0.7 * torch.eye(classes)[second]
+    expected = 0.3 * loss(logits, first) + 0.7 * loss(logits, second)
+    assert loss(logits, mixed) == pytest.approx(expected)

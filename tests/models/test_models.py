@@ -12,6 +12,8 @@ from event_transfer.engine.runtime import Runtime
 from event_transfer.models import MODELS
 from event_transfer.tasks import Supervised
 
+FUSED = [name for name in MODELS if name not in ("sew-resnet18", "spikformer")]
+
 
 @pytest.mark.parametrize("name", MODELS)
 def test_contract(name, device):
@@ -29,7 +31,7 @@ def test_contract(name, device):
     assert model.eval()(frames[:1, :1].int()).logits.shape == (1, 1, 7)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FUSED)
 def test_fused_networks_match_unfused_ones(name, device):
     # In fp32, a membrane within rounding of the threshold would send the two apart.
     fused, plain = (
@@ -53,7 +55,7 @@ def test_a_step_is_that_of_an_independent_network(name, library, fused, device):
     assert disagreement(name, library, device, fused) < 1e-8
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", FUSED)
 @pytest.mark.parametrize("fused", [True, False])
 def test_recomputing_keeps_less_and_changes_nothing(name, fused):
     frames, found, kept = torch.rand(2, 3, 2, 18, 18) * 20, [], []

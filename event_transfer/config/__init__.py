@@ -1,0 +1,22 @@
+"""The settings of a run: their schema, and where their values come from."""
+
+from event_transfer.config.layers import RECIPES, resolve
+from event_transfer.config.reading import (
+    known,
+    parse_assignments,
+    parse_variations,
+    read_settings,
+    read_variations,
+)
+from event_transfer.config.schema import Config
+
+__all__ = [
+    "RECIPES",
+    "Config",
+    "known",
+    "parse_assignments",
+    "parse_variations",
+    "read_settings",
+    "read_variations",
+    "resolve",
+]

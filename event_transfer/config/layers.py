@@ -1,0 +1,54 @@
+"""A recipe, its method, a config file and the caller each give some settings. The later win."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from event_transfer.config.reading import known, read_settings, read_variations
+from event_transfer.config.schema import Config, validate
+from event_transfer.errors import InputError, check_choice
+
+RECIPES = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("recipes/*.toml"))}
+
+# Where a method differs from `kt`. Each is a setting, so that it can be ablated.
+METHOD_SETTINGS: dict[str, dict[str, Any]] = {
+    "finetune": {"sliding": "switch", "schedule": "twice"},
+    "tmkt": {"sliding": "time-mix"},
+    "shared": {
+        "camera": True,
+        "shared_head": True,
+        "event_statistics": True,
+        "gates": "off",
+        "sliding": "never",
+    },
+}
+
+
+def resolve(
+    recipe: str, file: str | os.PathLike[str] | None, settings: Mapping[str, Any]
+) -> Config:
+    check_choice("recipe", recipe, RECIPES)
+    given = known(settings.items())
+    from_file = {} if file is None else _file_settings(Path(file), given)
+    from_recipe, chosen = {"recipe": recipe} | read_settings(RECIPES[recipe]), from_file | given
+    if "epochs" in chosen:  # the recipe's limit would cut them short
+        from_recipe.pop("max_steps", None)
+    method = str((from_recipe | chosen).get("method"))
+    values = from_recipe | METHOD_SETTINGS.get(method, {}) | chosen
+    if values["recipe"] != recipe:
+        raise InputError(f"{file or 'the setting recipe'} is for {values['recipe']}, not {recipe}")
+    return validate(values, dict.fromkeys(from_file.keys() - given.keys(), file))
+
+
+def _file_settings(file: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Less those that belong to a data folder or a method that the caller has replaced."""
+    values = read_settings(file)
+    if unset := read_variations(file).keys() - values.keys() - given.keys():
+        raise InputError(f"{file} varies {min(unset)}: give it to compare, or choose a value")
+    if "data" in given:
+        values |= {"events": None, "static": None}
+    if "recipe" in values and "method" in given and given["method"] != values.get("method"):
+        of_methods = {name for settings in METHOD_SETTINGS.values() for name in settings}
+        values = {name: value for name, value in values.items() if name not in of_methods}
+    return values

@@ -1,0 +1,74 @@
+"""Augmentations that mask events: EventDrop and EventMix. Frames are `[T, B, 2, H, W]`."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from event_transfer.data.examples import send
+
+_BLOBS = 3
+
+
+def event_drop(frames: Tensor, random: np.random.Generator) -> Tensor:
+    """Each sample loses one of: nothing, a time window, a rectangle, or a random share of cells.
+
+    The window and the share are 10 to 90%, and the rectangle's sides are 5 to 25% of the frame's.
+    A frame that the window covers in part keeps that part of its counts.
+    """
+    steps, count, _, height, width = frames.shape
+    kind, share = random.integers(4, size=count), random.uniform(0.1, 0.9, count)
+    side = random.uniform(0.05, 0.25, count)
+    window = _covered(steps, share, random).T * (kind == 1)
+    rows, columns = (_covered(cells, side, random).round() for cells in (height, width))
+    rectangle = rows[:, :, None] * columns[:, None] * (kind == 2)[:, None, None]
+    kept = (1 - window)[..., None, None, None] * (1 - rectangle)[:, None]
+    kept, thinned = kept.astype(np.float32).repeat(2, 2), np.flatnonzero(kind == 3)
+    draws = random.random(kept[:, thinned].shape, np.float32)
+    kept[:, thinned] = draws >= share[thinned, None, None, None]
+    return frames * send(kept, frames.device)
+
+
+def _covered(cells: int, share: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """`[B, cells]`: how much of each cell lies in a random interval of that share of them."""
+    start = random.uniform(0, 1 - share)[:, None] * cells
+    return np.diff(np.arange(cells + 1).clip(start, start + share[:, None] * cells))
+
+
+class EventMix(NamedTuple):
+    """Where `own`, `[T, B, 1, H, W]`, is false, a sample shows the one before it in the batch."""
+
+    own: Tensor
+
+    @classmethod
+    def draw(cls, frames: Tensor, random: np.random.Generator) -> "EventMix":
+        """Half of the samples are mixed, in a uniform share, through a smooth mask.
+
+        The mask is a level set of a sum of Gaussians over time and space.
+        """
+        steps, count, _, height, width = frames.shape
+        t, y, x = (
+            np.exp(-0.5 * np.float32(offsets / random.uniform(0.1, 0.4, (count, _BLOBS, 1))) ** 2)
+            for cells in (steps, height, width)
+            for offsets in [(np.arange(cells) + 0.5) / cells - random.random((count, _BLOBS, 1))]
+        )
+        field = np.einsum("bkt,bky,bkx->btyx", t, y, x).reshape(count, -1)
+        own_share = np.where(random.random(count) < 0.5, 1, random.random(count))
+        last = (own_share * (field.shape[1] - 1)).astype(int)
+        own = field <= np.sort(field)[np.arange(count), last, None]
+        return cls(send(own.reshape(count, steps, 1, height, width), frames.device).transpose(0, 1))
+
+    def frames(self, frames: Tensor) -> Tensor:
+        return torch.where(self.own, frames, frames.roll(1, 1))
+
+    def labels(self, events: Tensor, labels: Tensor, classes: int) -> Tensor:
+        """`[B, K]`: the two classes, weighted by the share of its events that each one keeps."""
+        axes = (0, 2, 3, 4)
+        own, other = (
+            (source * shown).sum(axes) / source.sum(axes).clamp_min(1e-9)
+            for source, shown in ((events, self.own), (events.roll(1, 1), ~self.own))
+        )
+        weight = (other / (own + other).clamp_min(1e-9))[:, None]
+        one_hot = (labels[:, None] == torch.arange(classes, device=labels.device)).to(weight)
+        return one_hot.lerp(one_hot.roll(1, 0), weight)

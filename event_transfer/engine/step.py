@@ -1,0 +1,74 @@
+"""One optimiser step, taken as it is or replayed as a CUDA graph."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from event_transfer.engine.runtime import Runtime
+from event_transfer.engine.task import Outcome, Task
+
+_WARM_UP = 3  # steps, in which kernels are compiled and chosen and the optimiser makes its state
+
+
+class Step:
+    """Call it with a batch and a learning rate."""
+
+    def __init__(self, task: Task, optimiser: torch.optim.Optimizer, runtime: Runtime) -> None:
+        self.task, self.optimiser, self.runtime = task, optimiser, runtime
+
+    def __call__(self, batch: Any, lr: float) -> Outcome:
+        for group in self.optimiser.param_groups:
+            group["lr"] = lr
+        return self._take(batch)
+
+    def _take(self, batch: Any) -> Outcome:
+        with self.runtime.autocast():
+            outcome: Outcome = self.task(batch)
+        torch.stack(list(outcome.losses.values())).sum().backward()
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+        return outcome
+
+
+class GraphedStep(Step):
+    """One launch in place of hundreds. Batches are named tuples whose tensors keep their shapes.
+
+    A graph reads and writes fixed addresses, so the next call overwrites the outcome.
+    """
+
+    def __init__(self, task: Task, optimiser: torch.optim.Optimizer, runtime: Runtime) -> None:
+        super().__init__(task, optimiser, runtime)
+        self._lr = torch.zeros((), device=runtime.device)
+        for group in optimiser.param_groups:
+            group.update(lr=self._lr, capturable=True)
+        self._stream, self._graph = torch.cuda.Stream(runtime.device), torch.cuda.CUDAGraph()
+        self._calls = 0
+
+    def __call__(self, batch: Any, lr: float) -> Outcome:
+        self._lr.fill_(lr)
+        self._calls += 1
+        with torch.cuda.device(self.runtime.device):
+            if self._calls <= _WARM_UP:
+                return self._warm_up(batch)
+            if self._calls == _WARM_UP + 1:
+                self._capture(batch)
+            for held, given in zip(self._batch, batch, strict=True):
+                if isinstance(held, Tensor):
+                    held.copy_(given)
+            self._graph.replay()
+        return self._outcome
+
+    def _warm_up(self, batch: Any) -> Outcome:
+        # Autograd remembers the stream that a parameter was first used on.
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            outcome = self._take(batch)
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return outcome
+
+    def _capture(self, batch: Any) -> None:
+        """Record a step. Nothing runs until the replay."""
+        self._batch = batch._make(x.clone() if isinstance(x, Tensor) else x for x in batch)
+        with torch.cuda.graph(self._graph, stream=self._stream):
+            self._outcome = self._take(self._batch)

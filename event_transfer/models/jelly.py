@@ -1,0 +1,62 @@
+"""Networks made of spikingjelly's layers: two of its own, or a user's."""
+
+import torch
+from torch import Tensor, nn
+
+from event_transfer.errors import InputError
+from event_transfer.models.classifier import Backbone
+from event_transfer.nn import Statistics
+
+
+class SpikingJellyBackbone(Backbone):
+    """Runs `network` in multi-step mode, from rest. Its flattened output is also the embedding."""
+
+    def __init__(self, network: nn.Module, channels: int, size: int) -> None:
+        from spikingjelly.activation_based import functional
+
+        super().__init__()
+        self.network = network
+        functional.set_step_mode(network, "m")
+        functional.reset_net(network)
+        frames = torch.zeros(2, 3, channels, size, size)
+        needed = f"the network must map frames {list(frames.shape)} to features [2, 3, ...]"
+        try:
+            with torch.no_grad():
+                features, _ = self.cpu().eval()(frames)
+        except (RuntimeError, ValueError, AttributeError, IndexError) as error:
+            raise InputError(f"{needed}: {str(error).splitlines()[0]}") from error
+        if features.shape[:2] != frames.shape[:2]:
+            raise InputError(f"{needed}; it gives {list(features.shape)}")
+        self.width = features.shape[2]
+        self.train()
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        from spikingjelly.activation_based import functional
+
+        try:
+            features = self.network(x.contiguous()).flatten(2)
+        finally:
+            functional.reset_net(self.network)
+        return features, features
+
+
+def sew_resnet18(channels: int, size: int, norm: Statistics) -> Backbone:
+    """SEW-ResNet-18 (Fang et al., 2021) with ADD, and a 3 x 3 stem for small frames."""
+    from spikingjelly.activation_based import layer, neuron
+    from spikingjelly.activation_based.model import sew_resnet
+
+    network = sew_resnet.sew_resnet18(cnf="ADD", spiking_neuron=neuron.IFNode, detach_reset=True)
+    network.conv1 = layer.Conv2d(channels, 64, 3, padding=1, bias=False)
+    network.maxpool, network.fc = nn.Identity(), nn.Identity()
+    return SpikingJellyBackbone(network, channels, size)
+
+
+def spikformer(channels: int, size: int, norm: Statistics) -> Backbone:
+    """Spikformer (Zhou et al., 2023) with He et al.'s 3 blocks of 16 heads, at a width of 256."""
+    from spikingjelly.activation_based.model.spikformer import Spikformer
+
+    network = Spikformer(
+        in_channels=channels, img_size_h=size, img_size_w=size, num_heads=16, depths=3
+    )
+    network.head = nn.Identity()
+    return SpikingJellyBackbone(network, channels, size)
