@@ -56,8 +56,9 @@ def test_a_method_brings_its_settings_and_the_user_overrides_them(tmp_path):
 
 
 def test_another_method_does_not_inherit_those_of_a_saved_run(tmp_path):
-    (saved := tmp_path / "config.json").write_text(resolve("demo", None, {}).model_dump_json())
-    assert resolve("demo", saved, {"method": "kt"}) == resolve("demo", None, {"method": "kt"})
+    chosen, kt = {"schedule": "step"}, {"method": "kt"}
+    (saved := tmp_path / "config.json").write_text(resolve("demo", None, chosen).model_dump_json())
+    assert resolve("demo", saved, kt) == resolve("demo", None, chosen | kt)
 
 
 def test_epochs_lift_the_recipes_limit_on_steps():

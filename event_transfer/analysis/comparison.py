@@ -73,6 +73,8 @@ class Comparison:
 
         score = self.variants[0].runs[0].score
         label = f"{score.measure} (%) on {score.scored}"
+        if "protocol" not in self.variants[0].settings:
+            label += score.caveat.replace(" (", "\n(")
         if self.amount is None:
             return plots.side_by_side(self.variants, label)
         return plots.against(self.variants, self.amount, AMOUNTS[self.amount], label)

@@ -1,5 +1,6 @@
 """The figures of a comparison. Markers are means, and bars span the seeds."""
 
+import textwrap
 from collections import defaultdict
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -12,11 +13,13 @@ if TYPE_CHECKING:
 
 
 def side_by_side(variants: "list[Variant]", accuracy_label: str) -> Figure:
-    figure = Figure((7, 1 + 0.4 * len(variants)), layout="constrained")
+    names = _names(variants)
+    height = 0.2 + 0.2 * max(name.count("\n") + 1 for name in names)
+    figure = Figure((8, 1 + height * len(variants)), layout="constrained")
     axes, places = figure.subplots(), range(len(variants))
     means, spans = _percent(variants)
     axes.errorbar(means, places, xerr=spans, fmt="o", capsize=3)
-    axes.set_yticks(places, [_name(variant) for variant in variants], parse_math=False)
+    axes.set_yticks(places, names, parse_math=False)
     axes.set(xlabel=accuracy_label, ylim=(len(variants) - 0.5, -0.5))
     axes.grid(axis="x", alpha=0.3)
     return figure
@@ -28,8 +31,8 @@ def against(
     """A line over the values of `amount` for each choice of the other settings."""
     figure = Figure((7, 4.2), layout="constrained")
     axes, lines = figure.subplots(), defaultdict(list)
-    for variant in variants:
-        lines[_name(variant, leaving=amount)].append(variant)
+    for name, variant in zip(_names(variants, leaving=amount), variants, strict=True):
+        lines[name].append(variant)
     values = sorted(
         {variant.settings[amount] for variant in variants},
         key=lambda value: float(value.replace("none", "inf")),
@@ -52,7 +55,10 @@ def _percent(variants: "list[Variant]") -> tuple[np.ndarray, np.ndarray]:
     return means, np.abs([scores.min(1), scores.max(1)] - means)
 
 
-def _name(variant: "Variant", leaving: str = "") -> str:
-    named = (f"{name} = {value}" for name, value in variant.settings.items() if name != leaving)
-    overlapping = variant.runs[0].score.caveat and "protocol" not in variant.settings
-    return ", ".join(named) + (" (overlapping protocol)" if overlapping else "")
+def _names(variants: "list[Variant]", leaving: str = "") -> list[str]:
+    """By the settings that tell them apart."""
+    keys = [key for key in variants[0].settings if key != leaving]
+    keys = [key for key in keys if len({v.settings[key] for v in variants}) > 1] or keys
+    return [
+        textwrap.fill(", ".join(f"{key} = {v.settings[key]}" for key in keys), 40) for v in variants
+    ]

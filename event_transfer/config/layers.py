@@ -30,7 +30,7 @@ def resolve(
 ) -> Config:
     check_choice("recipe", recipe, RECIPES)
     given = known(settings.items())
-    from_file = {} if file is None else _file_settings(Path(file), given)
+    from_file = {} if file is None else _file_settings(recipe, Path(file), given)
     from_recipe, chosen = {"recipe": recipe} | read_settings(RECIPES[recipe]), from_file | given
     if "epochs" in chosen:  # the recipe's limit would cut them short
         from_recipe.pop("max_steps", None)
@@ -41,14 +41,18 @@ def resolve(
     return validate(values, dict.fromkeys(from_file.keys() - given.keys(), file))
 
 
-def _file_settings(file: Path, given: Mapping[str, Any]) -> dict[str, Any]:
+def _file_settings(recipe: str, file: Path, given: Mapping[str, Any]) -> dict[str, Any]:
     """Less those that belong to a data folder or a method that the caller has replaced."""
     values = read_settings(file)
     if unset := read_variations(file).keys() - values.keys() - given.keys():
         raise InputError(f"{file} varies {min(unset)}: give it to compare, or choose a value")
     if "data" in given:
         values |= {"events": None, "static": None}
-    if "recipe" in values and "method" in given and given["method"] != values.get("method"):
-        of_methods = {name for settings in METHOD_SETTINGS.values() for name in settings}
-        values = {name: value for name, value in values.items() if name not in of_methods}
+    was = values.get("method")
+    if file.suffix.lower() == ".json" and was and given.get("method", was) != was:
+        # A saved run lists every setting. Those that only came with its method go with it.
+        usual = resolve(recipe, None, {"method": was})
+        for name in {name for settings in METHOD_SETTINGS.values() for name in settings}:
+            if values.get(name) == getattr(usual, name):
+                del values[name]
     return values

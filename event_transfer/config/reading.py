@@ -52,6 +52,8 @@ def known(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
         name = key.lower().replace("-", "_")
         if isinstance(value, dict):
             raise InputError(f"settings have no sections: remove [{key}]")
+        if name == "seeds":
+            raise InputError("seeds is no setting of a run: give it to compare as --seeds")
         if name not in Config.model_fields:
             raise unknown("setting", key, Config.model_fields)
         if name in found:
@@ -62,7 +64,10 @@ def known(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _load(path: Path) -> Iterable[tuple[str, Any]]:
     parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
-    return parse(path.read_text(encoding="utf-8-sig")).items()
+    try:
+        return parse(path.read_text(encoding="utf-8-sig")).items()
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text: save it as that") from None
 
 
 def _split(assignment: str, usage: str) -> tuple[str, str]:

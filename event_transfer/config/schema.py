@@ -110,6 +110,13 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
             raise ValueError("test_share and val_share leave nothing to train on")
         return self
 
+    @pydantic.model_validator(mode="after")
+    def _method_kept(self) -> "Config":
+        needed = {"finetune": "switch", "tmkt": "time-mix"}.get(self.method, self.sliding)
+        if self.sliding != needed:
+            raise ValueError(f"{self.method} is sliding = {needed}; it cannot be {self.sliding}")
+        return self
+
 
 def validate(values: Mapping[str, Any], origins: Mapping[str, object]) -> Config:
     """`origins` gives the file that a setting came from, for an error to name."""

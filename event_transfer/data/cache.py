@@ -73,9 +73,9 @@ def load(collection: Collection, conversion: Conversion, title: str) -> Loaded:
             _write(scratch, collection, conversion, title)
             return _map(scratch, collection, conversion)
 
-    prefix = _hash((_VERSION, str(collection.root), conversion[1:]))
+    prefix = short_hash((_VERSION, str(collection.root), conversion[1:]))
     ids = [sample.id for sample in collection.samples]
-    path = folder / f"{prefix}-{_hash((ids, list(map(_stamp, collection.files))))}.bin"
+    path = folder / f"{prefix}-{short_hash((ids, list(map(stamp, collection.files))))}.bin"
     row_bytes = np.dtype((conversion.dtype, conversion.shape)).itemsize + 8
     with FileLock(folder / f"{prefix}.lock"):
         if not path.is_file() or path.stat().st_size != len(ids) * row_bytes:
@@ -140,7 +140,7 @@ def _map(file: IO[bytes], collection: Collection, conversion: Conversion) -> Loa
     return Loaded(collection, np.asarray(values), np.array(digests))
 
 
-def _stamp(path: str) -> tuple[int, int, int] | None:
+def stamp(path: str) -> tuple[int, int, int] | None:
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for each of 70,000 files is slow)
     except OSError:
@@ -148,5 +148,5 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _hash(value: object) -> str:
+def short_hash(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]

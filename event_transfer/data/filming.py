@@ -14,6 +14,7 @@ from event_transfer.data.motion import common_motion, descend
 _VIEWS = 12  # at least, in one recording
 _TONES = 3
 _ITERATIONS, _BATCH = 60, 16
+_DETAIL = 48  # cells a side, at most, in the moments
 
 
 class FittedCamera(nn.Module):
@@ -84,6 +85,7 @@ def _interpolation(cells: int, shifts: Tensor, scale: Tensor) -> Tensor:
     return (1 - (seen[..., None] - centres).abs()).relu()
 
 
+@torch.inference_mode(False)
 def fit_camera(
     recordings: Tensor, draw_images: Callable[[int], Tensor], random: np.random.Generator
 ) -> FittedCamera:
@@ -134,6 +136,6 @@ def _mismatch_with(recordings: Tensor) -> Callable[[Tensor], Tensor]:
 
 def _moments(frames: Tensor) -> tuple[Tensor, Tensor]:
     """Coarse mean frames, and the cross-spectra of the 2T maps, `[frequencies, 2T, 2T]`."""
-    maps = frames.flatten(1, 2)
+    maps = functional.avg_pool2d(frames.flatten(1, 2), math.ceil(frames.shape[-1] / _DETAIL))
     waves = torch.fft.rfft2(maps - maps.mean((2, 3), keepdim=True)).flatten(2).permute(2, 1, 0)
     return functional.adaptive_avg_pool2d(maps.mean(0), 12), waves @ waves.mH / len(maps)

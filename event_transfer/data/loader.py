@@ -1,6 +1,7 @@
 """Batches of recordings, each paired with a static image of its class."""
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,7 +20,7 @@ from event_transfer.data.sliding import Sliding, TimeMix
 
 # Separate random streams: a run draws the same recordings whatever it does with static images.
 _ORDER, _EVENTS, _STATIC, _CAMERA = range(4)
-_FITTED_RECORDINGS = 256
+_FITTED_RECORDINGS, _FITTED_VALUES = 256, 2**24  # at most
 
 
 class Batch(NamedTuple):
@@ -37,7 +38,7 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class Drawing:
     """`balanced` draws every class equally often, with replacement. With `camera`, images are
-    filmed instead of repeated.
+    filmed instead of repeated, in whole counts of 0 or 1 where frames are `binary`.
     """
 
     batch_size: int
@@ -45,6 +46,7 @@ class Drawing:
     max_steps: int | None
     balanced: bool
     camera: bool
+    binary: bool
     event_drop: bool
     event_mix: bool
     seed: int
@@ -118,6 +120,8 @@ class PairedLoader:
         images = self._draw_images(classes, random)
         # Unfilmed, an image is repeated over time and polarity by broadcasting.
         frames = self.camera(images, random) if self.camera else images[:, None]
+        if self.camera and self.drawing.binary:
+            frames = frames.round()
         frames = self.augmentation(frames, random).transpose(0, 1)
         slides = self.sliding.draw(len(classes), step / self.steps, random)
         slid = send(slides | (self._images.counts[classes] == 0), self.device)
@@ -130,7 +134,8 @@ class PairedLoader:
     def _fit_camera(self) -> FittedCamera:
         """On the CPU, to training recordings and to images of the same classes."""
         random, train = np.random.default_rng([self.drawing.seed, _CAMERA]), self.data.train
-        chosen = random.permutation(len(train))[:_FITTED_RECORDINGS]
+        most = min(_FITTED_RECORDINGS, math.ceil(_FITTED_VALUES / train[0][0].numel()))
+        chosen = random.permutation(len(train))[:most]
 
         def draw_images(count: int) -> Tensor:
             return self._draw_images(random.choice(train.labels[chosen], count), random).cpu()

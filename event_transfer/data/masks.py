@@ -23,11 +23,14 @@ def event_drop(frames: Tensor, random: np.random.Generator) -> Tensor:
     window = _covered(steps, share, random).T * (kind == 1)
     rows, columns = (_covered(cells, side, random).round() for cells in (height, width))
     rectangle = rows[:, :, None] * columns[:, None] * (kind == 2)[:, None, None]
-    kept = (1 - window)[..., None, None, None] * (1 - rectangle)[:, None]
-    kept, thinned = kept.astype(np.float32).repeat(2, 2), np.flatnonzero(kind == 3)
-    draws = random.random(kept[:, thinned].shape, np.float32)
-    kept[:, thinned] = draws >= share[thinned, None, None, None]
-    return frames * send(kept, frames.device)
+    in_time, in_space, thinning = (
+        send(np.asarray(part, np.float32), frames.device)
+        for part in (1 - window, 1 - rectangle, share * (kind == 3))
+    )
+    generator = torch.Generator(frames.device).manual_seed(int(random.integers(2**63)))
+    draws = torch.rand(frames.shape, generator=generator, device=frames.device)
+    kept = in_time[..., None, None, None] * in_space[:, None]
+    return frames * kept * (draws >= thinning[:, None, None, None])
 
 
 def _covered(cells: int, share: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -48,16 +51,12 @@ class EventMix(NamedTuple):
         The mask is a level set of a sum of Gaussians over time and space.
         """
         steps, count, _, height, width = frames.shape
-        t, y, x = (
-            np.exp(-0.5 * np.float32(offsets / random.uniform(0.1, 0.4, (count, _BLOBS, 1))) ** 2)
-            for cells in (steps, height, width)
-            for offsets in [(np.arange(cells) + 0.5) / cells - random.random((count, _BLOBS, 1))]
-        )
-        field = np.einsum("bkt,bky,bkx->btyx", t, y, x).reshape(count, -1)
+        t, y, x = (send(_bumps(count, n, random), frames.device) for n in (steps, height, width))
+        field = (t[..., None, None] * (y[..., None] * x[:, :, None])[:, :, None]).sum(1).flatten(1)
         own_share = np.where(random.random(count) < 0.5, 1, random.random(count))
-        last = (own_share * (field.shape[1] - 1)).astype(int)
-        own = field <= np.sort(field)[np.arange(count), last, None]
-        return cls(send(own.reshape(count, steps, 1, height, width), frames.device).transpose(0, 1))
+        last = send((own_share * (field.shape[1] - 1)).astype(np.int64), frames.device)
+        own = field <= field.sort().values.gather(1, last[:, None])
+        return cls(own.view(count, steps, 1, height, width).transpose(0, 1))
 
     def frames(self, frames: Tensor) -> Tensor:
         return torch.where(self.own, frames, frames.roll(1, 1))
@@ -72,3 +71,11 @@ class EventMix(NamedTuple):
         weight = (other / (own + other).clamp_min(1e-9))[:, None]
         one_hot = (labels[:, None] == torch.arange(classes, device=labels.device)).to(weight)
         return one_hot.lerp(one_hot.roll(1, 0), weight)
+
+
+def _bumps(count: int, cells: int, random: np.random.Generator) -> np.ndarray:
+    """`[B, blobs, cells]`: Gaussians of random centre and width along one axis."""
+    centres, widths = random.uniform((0, 0.1), (1, 0.4), (count, _BLOBS, 1, 2)).transpose(
+        3, 0, 1, 2
+    )
+    return np.exp(-0.5 * (((np.arange(cells) + 0.5) / cells - centres) / widths) ** 2, dtype="f")

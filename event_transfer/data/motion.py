@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from event_transfer.progress import bar
+
 _CYCLES = 6  # per frame: finer patterns add local optima
 _STARTS, _ITERATIONS = 64, 50
 
@@ -51,10 +53,12 @@ def descend(loss: Callable[[], Tensor], tensors: Iterable[Tensor], lr: float, st
     """Minimise `loss` over `tensors`, in place, by Adam with a rate that falls to 0."""
     tensors = [tensor.requires_grad_() for tensor in tensors]
     optimiser = torch.optim.Adam(tensors, lr, betas=(0.8, 0.95), fused=True)
-    for step in range(steps):
-        optimiser.param_groups[0]["lr"] = lr * (1 - step / steps)
-        loss().backward()
-        optimiser.step()
-        optimiser.zero_grad()
+    with bar("fitting the camera", steps) as advance:
+        for step in range(steps):
+            optimiser.param_groups[0]["lr"] = lr * (1 - step / steps)
+            loss().backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            advance()
     for tensor in tensors:
         tensor.requires_grad_(False)

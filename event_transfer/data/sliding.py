@@ -6,8 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-Schedule = Literal["cubic", "switch", "never"]
-
 
 @dataclass(frozen=True)
 class Sliding:
@@ -16,7 +14,7 @@ class Sliding:
     `cubic` is `min(1, (r / end)^3)`, `switch` goes from 0 to 1 at half time, and `never` is 0.
     """
 
-    schedule: Schedule = "cubic"
+    schedule: Literal["cubic", "switch", "never"] = "cubic"
     end: float = 1.0
 
     def probability(self, done: float) -> float:

@@ -1,4 +1,4 @@
-"""Training methods by name. A new one is a task and a line in `METHODS`."""
+"""Training methods by name: the task of each. `config.layers` has the settings they change."""
 
 from collections.abc import Callable
 from functools import partial
@@ -41,7 +41,6 @@ def _transfer(task: type[Transfer], model: Classifier, config: Config) -> Task:
     return task(model, loss, config.shared_head, config.event_statistics)
 
 
-# The settings that a method changes are in `config.layers.METHOD_SETTINGS`.
 METHODS = {
     "baseline": Method(partial(_supervised, Supervised), streams=1, uses_static=False),
     "finetune": Method(partial(_supervised, Finetune), streams=1),

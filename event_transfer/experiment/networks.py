@@ -2,7 +2,9 @@
 
 import copy
 import runpy
+import sys
 from collections.abc import Callable
+from pathlib import Path
 
 from torch import nn
 
@@ -16,7 +18,14 @@ OWN = "own"
 
 
 def is_own(model: Model) -> bool:
-    return not isinstance(model, str) or ".py:" in model
+    return not isinstance(model, str) or file_of(model) is not None
+
+
+def file_of(model: str) -> Path | None:
+    if model.endswith(".py"):
+        raise InputError(f"name the function that builds the network too: {model}:FUNCTION")
+    file = model.rpartition(":")[0]
+    return Path(file).expanduser() if file.endswith(".py") else None
 
 
 def network_of(model: Model) -> str | nn.Module:
@@ -24,14 +33,20 @@ def network_of(model: Model) -> str | nn.Module:
     if isinstance(model, nn.Module):
         return copy.deepcopy(model)
     if isinstance(model, str):
-        if not is_own(model):
-            return model
-        file, _, function = model.rpartition(":")
-        with reading(file):
-            names = runpy.run_path(file)
-            if function not in names:
-                raise InputError(f"it defines no {function}")
-            return network_of(names[function])
+        file = file_of(model)
+        return _build_from(file, model.rpartition(":")[2]) if file else model
     if not isinstance(network := model(), nn.Module):
         raise InputError(f"the function for the model must return a module; got {network!r}")
     return network
+
+
+def _build_from(file: Path, function: str) -> str | nn.Module:
+    """The file can import those beside it, as when Python runs it."""
+    sys.path.insert(0, folder := str(file.resolve().parent))
+    try:
+        with reading(file):
+            if function not in (names := runpy.run_path(str(file))):
+                raise InputError(f"it defines no {function}")
+            return network_of(names[function])
+    finally:
+        sys.path.remove(folder)

@@ -48,7 +48,10 @@ def load_model(
         if described["name"] == OWN:
             if model is None or not is_own(model):
                 raise InputError("its network is your own: give it again as the model")
-            described["name"] = network_of(model)
+            described |= {
+                "name": network_of(model),
+                "time_steps": saved["preprocessing"]["time_steps"],
+            }
         loaded = create_model(**described, num_classes=len(saved["class_names"]), fused=fused)
         loaded.load_state_dict(state)
         loaded.class_names = saved["class_names"]

@@ -3,6 +3,8 @@
 import copy
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,7 @@ from event_transfer.experiment.networks import Model, is_own, network_of
 from event_transfer.experiment.reporting import EpochLines, introduce
 from event_transfer.experiment.saved_model import load_model, save_model
 from event_transfer.experiment.sources import Request, open_sources, request
-from event_transfer.models import check_model, create_model
+from event_transfer.models import Classifier, check_model, create_model
 from event_transfer.runs import FORMAT_VERSION, Run
 from event_transfer.runs.folder import check_free
 
@@ -58,14 +60,14 @@ def train(
     if data.config.split == "classes":
         episode_classes(data.pairs.test, data.config.ways, data.config.shots)
     loader = make_loader(data, device)
-    task, runtime = _build(data.config, asked.model, loader)
-
-    with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
-        default = Path("runs", f"{recipe}-{data.config.method}")
-        run = Run.create_numbered(default) if out is None else Run.create(Path(out))
-        _record_inputs(run, data)
-        introduce(run, data, loader, runtime)
-        chosen = _fit_and_choose(run, data.config, task, loader, runtime)
+    with _seeded(data.config.seed, device):
+        task, runtime = _build(data.config, asked.model, loader)
+        with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
+            default = Path("runs", f"{recipe}-{data.config.method}")
+            run = Run.create_numbered(default) if out is None else Run.create(Path(out))
+            _record_inputs(run, data)
+            introduce(run, data, loader, runtime)
+            chosen = _fit_and_choose(run, data.config, task, loader, runtime)
     part = data.config.score_on
     scored = getattr(data.pairs, part)
     scores = {"test_accuracy": None, "val_accuracy": chosen.get("val_accuracy")}
@@ -100,27 +102,36 @@ def check_request(asked: Request) -> None:
     method_of(asked.config)
     choose_device(asked.config.device)
     if is_own(asked.model):
-        with torch.random.fork_rng(devices=[]):
-            create_model(network_of(asked.model), 1, size=asked.config.size)
+        with _seeded(0, torch.device("cpu")):
+            _create_model(asked.config, asked.model, classes=1)
     else:
         check_model(asked.config.model, asked.config.size)
 
 
+@contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """The caller's random state is put back afterwards."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        for generator in (
+            torch.default_generator,
+            *(torch.cuda.default_generators[gpu.index] for gpu in gpus),
+        ):
+            generator.manual_seed(seed)
+        yield
+
+
+def _create_model(config: Config, network: Model, classes: int) -> Classifier:
+    settings = config.model_dump(include={"size", "norm", "recompute", "time_steps"})
+    return create_model(network_of(network), classes, **settings)
+
+
 def _build(config: Config, network: Model, loader: PairedLoader) -> tuple[Task, Runtime]:
-    method = method_of(config)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(config.seed)
-        model = create_model(
-            network_of(network),
-            len(loader.data.classes),
-            size=config.size,
-            norm=config.norm,
-            recompute=config.recompute,
-        )
-        task = method.build(model, config)
+    method, model = method_of(config), _create_model(config, network, len(loader.data.classes))
+    task = method.build(model, config)
     updates = method.streams * loader.batch_size * config.time_steps * model.count_neurons()
     reason = None if config.fused else "fused = false"
-    if not updates:
+    if not model.backbone.fusable:
         reason = "the network's layers are spikingjelly's"
     elif config.fused == "auto" and not repays_compiling(updates * loader.steps, updates):
         reason = "the run is too short to repay compiling"

@@ -49,6 +49,7 @@ def create_model(
     norm: Statistics = "step",
     fused: bool = True,
     recompute: bool = False,
+    time_steps: int = 2,
 ) -> Classifier:
     """A new network for frames `[T, B, channels, size, size]`, with any T and B.
 
@@ -57,17 +58,21 @@ def create_model(
     `recompute=True` saves memory by running each layer again in the backward pass.
 
     In place of a name, a spikingjelly network that maps frames to features `[T, B, ...]` becomes
-    the backbone. It needs a `size`, and runs as it is.
+    the backbone. It needs a `size`, is tried out on `time_steps` frames, and runs as it is.
     """
+    check_choice("norm", norm, get_args(Statistics))
     if isinstance(name, nn.Module):
         if size is None:
             raise InputError("a network of your own needs a size")
-        own = SpikingJellyBackbone(name, channels, size)
-        return Classifier(own, num_classes, (channels, size, size))
-    check_model(name, size)
-    check_choice("norm", norm, get_args(Statistics))
-    backbone, size = MODELS[name].backbone, size or MODELS[name].usual_size
-    model = Classifier(backbone(channels, size, norm), num_classes, (channels, size, size))
+        backbone: Backbone = SpikingJellyBackbone(name, channels, size, time_steps)
+    else:
+        check_model(name, size)
+        size = size or MODELS[name].usual_size
+        backbone = MODELS[name].backbone(channels, size, norm)
+    if recompute and not backbone.fusable:
+        raise InputError("recompute does not work on spikingjelly's layers: use a smaller batch")
+    backbone.recompute = recompute
+    model = Classifier(backbone, num_classes, (channels, size, size))
     model.fuse(fused)
-    model.backbone.recompute = recompute
-    return model.to(memory_format=torch.channels_last)
+    # A user's own layers may count on the usual layout.
+    return model if isinstance(name, nn.Module) else model.to(memory_format=torch.channels_last)

@@ -19,9 +19,13 @@ class Output(NamedTuple):
 
 
 class Backbone(nn.Module):
-    """Maps frames `[T, B, C, H, W]` to features `[T, B, width]` and an embedding `[T, B, D]`."""
+    """Maps frames `[T, B, C, H, W]` to features `[T, B, width]` and an embedding `[T, B, D]`.
+
+    It is `fusable` if it is made of this package's layers.
+    """
 
     width: int
+    fusable = True
     recompute = False
 
     def run(self, layer: nn.Module, *inputs: Any) -> Any:
@@ -53,7 +57,9 @@ class Classifier(nn.Module):
                 module.int8 = int8
 
     def count_neurons(self) -> int:
-        """How many neurons one frame passes through."""
+        """How many neurons that could be fused one frame passes through."""
+        if not self.backbone.fusable:
+            return 0
         counts: list[int] = []
         probe = copy.deepcopy(self).eval()
         probe.fuse(False)

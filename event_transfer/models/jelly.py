@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from event_transfer.errors import InputError
+from event_transfer.errors import InputError, reading
 from event_transfer.models.classifier import Backbone
 from event_transfer.nn import Statistics
 
@@ -11,22 +11,21 @@ from event_transfer.nn import Statistics
 class SpikingJellyBackbone(Backbone):
     """Runs `network` in multi-step mode, from rest. Its flattened output is also the embedding."""
 
-    def __init__(self, network: nn.Module, channels: int, size: int) -> None:
+    fusable = False
+
+    def __init__(self, network: nn.Module, channels: int, size: int, time_steps: int = 2) -> None:
         from spikingjelly.activation_based import functional
 
         super().__init__()
         self.network = network
         functional.set_step_mode(network, "m")
         functional.reset_net(network)
-        frames = torch.zeros(2, 3, channels, size, size)
-        needed = f"the network must map frames {list(frames.shape)} to features [2, 3, ...]"
-        try:
-            with torch.no_grad():
-                features, _ = self.cpu().eval()(frames)
-        except (RuntimeError, ValueError, AttributeError, IndexError) as error:
-            raise InputError(f"{needed}: {str(error).splitlines()[0]}") from error
-        if features.shape[:2] != frames.shape[:2]:
-            raise InputError(f"{needed}; it gives {list(features.shape)}")
+        frames = torch.zeros(time_steps, 3, channels, size, size)
+        needed = f"the network must map frames {list(frames.shape)} to [{time_steps}, 3, ...]"
+        with reading(needed), torch.no_grad():
+            features, _ = self.cpu().eval()(frames)
+            if features.shape[:2] != frames.shape[:2]:
+                raise InputError(f"it gives {list(features.shape)}")
         self.width = features.shape[2]
         self.train()
 

@@ -26,14 +26,15 @@ class Conv(nn.Conv2d):
 
 
 class SpikeConv(Conv):
-    """A `Conv` without bias whose input is spikes. With `int8`, a large one runs in int8."""
+    """A `Conv` whose input is binary spikes. With `int8`, a large plain one runs in int8."""
 
     int8 = False
 
     def convolve(self, frames: Tensor) -> Tensor:
         # Below about 1e9 products, rounding and packing the weights costs more than it saves.
         products = frames.numel() * self.weight[:, 0].numel() // math.prod(self.stride)
-        if self.int8 and frames.dtype == torch.bfloat16 and products > 1e9:
+        plain = self.bias is None and self.groups == 1
+        if self.int8 and plain and frames.dtype == torch.bfloat16 and products > 1e9:
             return convolve_spikes(frames, self)
         return super().convolve(frames)
 

@@ -25,7 +25,7 @@ class TimeMixedTransfer(Transfer):
     def outcome(self, batch: Batch, static_features: Tensor, static_embedding: Tensor) -> Outcome:
         assert batch.slid is not None
         outcome = super().outcome(batch, static_features, static_embedding)
-        is_event = batch.slid.float().expand(static_features.shape[:2])
+        is_event = batch.slid.float()
         kinds = self.kind_head(static_features)[..., 0].float()
         shares = self.share_head(static_features.mean(0))[..., 0].float().sigmoid()
         outcome.losses["kind"] = functional.binary_cross_entropy_with_logits(kinds, is_event)

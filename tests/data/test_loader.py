@@ -73,6 +73,11 @@ def test_the_camera_films_the_static_stream_and_leaves_the_recordings(own, devic
     assert not torch.equal(filmed.static[0], filmed.static[1])
 
 
+def test_binary_recordings_get_binary_films(own):
+    with torch.inference_mode():
+        assert loader(own, method="shared", binary=True)[0].static.unique().tolist() == [0, 1]
+
+
 def test_the_camera_is_fitted_to_the_labelled_subset_alone(own, monkeypatch):
     fitted = []
     monkeypatch.setattr(

@@ -80,7 +80,7 @@ def test_more_seeds_and_variants_reuse_the_finished_runs(start, trained):
 
 def test_a_run_that_another_process_has_is_left_until_last(start, trained, monkeypatch):
     start({"method": ["kt"]}, seeds=1, out="study")
-    (lock := FileLock("study/method=baseline/.seed-0.lock")).acquire()
+    (lock := FileLock("study/.locks/method=baseline,0")).acquire()
     spy = comparing.train
 
     def releasing(**arguments):
@@ -92,15 +92,37 @@ def test_a_run_that_another_process_has_is_left_until_last(start, trained, monke
     assert trained[1:] == [("baseline", 1), ("kt", 1), ("baseline", 0)]
 
 
-def test_other_settings_or_data_never_join_a_table(start, own):
+def test_other_settings_never_join_a_table(start):
     first = start(seeds=1)
+    assert start({"method": ["kt", "baseline"]}, seeds=1).path == first.path
     assert start(seeds=1, lr=0.1).path != first.path
     with pytest.raises(InputError, match=r"lr = 0\.003, not 0\.1"):
         start(out=first.path, lr=0.1)
-    for number in range(9):
-        makers.write_bin(own / f"events/ant/new{number}.bin", makers.events())
-    with pytest.raises(InputError, match="the data has changed"):
+
+
+@pytest.mark.parametrize("side", ["recordings", "images"])
+def test_other_data_never_joins_a_table_and_spoils_nothing(start, own, trained, side):
+    start(seeds=1)
+    makers.write_bin(recording := own / "new.bin", makers.events())
+    makers.write_image(image := own / "new.png")
+    new, folder = {"recordings": (recording, "events"), "images": (image, "static")}[side]
+    added = new.rename(own / folder / "ant" / new.name)
+    with pytest.raises(InputError, match=f"with other {side}"):
         start()
+    added.unlink()
+    start()
+    assert len(trained) == 4
+
+
+def test_a_study_file_is_read_once(start, tmp_path, monkeypatch):
+    (study := tmp_path / "study.toml").write_text("lr = 0.1")
+
+    def editing(**arguments):
+        study.write_text("lr = 0.2")
+        return train(**arguments)
+
+    monkeypatch.setattr(comparing, "train", editing)
+    assert start(config=study, seeds=1).variants[1].runs[0].read("config.json")["lr"] == 0.1
 
 
 def test_a_folder_with_other_things_is_left_alone(start, own):
@@ -126,6 +148,8 @@ def test_a_study_file(start, tmp_path):
         ({"lr": [0.1, "fast"]}, {}, "lr = 'fast'"),
         ({"kt": [1, "1.0"]}, {}, "listed twice"),
         ({"method": "kt"}, {}, "needs a list"),
+        ({"static": ["data/static", "typo"]}, {}, "typo"),
+        ({"method": ["kt", "finetune"]}, {"sliding": False}, "finetune is sliding = switch"),
         ({"split_seed": [0, 1]}, {}, "one split"),
         ({"seed": [0, 1]}, {}, "--seeds"),
         (VARY, {"method": "kt"}, "both set and varied"),

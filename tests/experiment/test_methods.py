@@ -48,11 +48,9 @@ def batch(slid):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_takes_every_augmentation(start, method):
-    plain, augmented = (
-        metrics(start(method=method, nda=on, event_drop=on, event_mix=on))[-1]["loss"]
-        for on in (False, True)
-    )
-    assert plain != augmented
+    choices = [{}, {"nda": True}, {"event_drop": True}, {"event_mix": True}]
+    runs = [start(method=method, camera=False, max_steps=6, **choice) for choice in choices]
+    assert len({metrics(run)[-1]["loss"] for run in runs}) == 4
 
 
 def test_shared_beats_the_others_with_one_recording_of_each_class(tmp_path):
@@ -108,7 +106,8 @@ def test_spikingjellys_networks_train_and_load(start, name):
 
 @pytest.mark.parametrize("form", ["module", "function", "file"])
 def test_a_network_of_ones_own(start, tmp_path, form):
-    (tmp_path / "mine.py").write_text(NETWORK)
+    (tmp_path / "parts.py").write_text(NETWORK)
+    (tmp_path / "mine.py").write_text("from parts import build")
     module = network()
     model = {"module": module, "function": network, "file": "mine.py:build"}[form]
     run = start(model=model)
@@ -126,6 +125,8 @@ def test_a_network_of_ones_own(start, tmp_path, form):
     [
         ("absent.py:build", r"absent\.py"),
         ("mine.py:make", "defines no make"),
+        ("mine.py", "mine.py:FUNCTION"),
+        (nn.Bilinear(2, 2, 2), "must map frames"),
         (lambda: 3, "must return a module"),
         (nn.Conv2d(2, 4, 3), r"must map frames \[2, 3, 2, 8, 8\]"),
         (nn.Flatten(0, 1), r"it gives \[6, 2, 64\]"),
@@ -136,3 +137,11 @@ def test_a_network_that_does_not_fit_is_refused_before_training(start, tmp_path,
     with pytest.raises(InputError, match=cause):
         start(model=model)
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_network_with_dropout_and_a_fixed_number_of_steps_repeats(start):
+    def build():
+        return nn.Sequential(layer.Conv2d(2, 4, 3), neuron.PSN(T=4), layer.Dropout())
+
+    first, second = (start(model=build, time_steps=4, method="kt") for _ in range(2))
+    assert metrics(first)[-1]["loss"] == metrics(second)[-1]["loss"]

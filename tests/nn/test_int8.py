@@ -49,3 +49,5 @@ def test_it_is_used_when_asked_for_and_large():
     assert takes_int8(x)
     assert not takes_int8(x[:2])
     assert not takes_int8(x.float())
+    conv.bias = torch.nn.Parameter(torch.ones(256))
+    assert not takes_int8(x)
