@@ -1,8 +1,21 @@
 """Tensors in, a scalar out. Each loss is usable alone, in any training loop."""
 
 from event_transfer.losses.cka import CKALoss
+from event_transfer.losses.distillation import DistillationLoss
+from event_transfer.losses.logits import LogitLoss, TemporalLogitLoss
 from event_transfer.losses.mmd import MMDLoss
+from event_transfer.losses.sad import SADLoss
 from event_transfer.losses.tet import TETLoss, TimeMeanLoss
 from event_transfer.losses.transfer import KnowledgeTransferLoss
 
-__all__ = ["CKALoss", "KnowledgeTransferLoss", "MMDLoss", "TETLoss", "TimeMeanLoss"]
+__all__ = [
+    "CKALoss",
+    "DistillationLoss",
+    "KnowledgeTransferLoss",
+    "LogitLoss",
+    "MMDLoss",
+    "SADLoss",
+    "TETLoss",
+    "TemporalLogitLoss",
+    "TimeMeanLoss",
+]

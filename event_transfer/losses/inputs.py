@@ -32,3 +32,11 @@ def full_precision(function: Callable[P, R]) -> Callable[P, R]:
             return function(*map(cast, args), **{k: cast(v) for k, v in kwargs.items()})
 
     return call
+
+
+def mean_over(values: Tensor, counted: Tensor | None) -> Tensor:
+    """The mean of `values` `[B]` where `counted`, or 0 if none is. It never waits for a GPU."""
+    if counted is None:
+        return values.mean()
+    require_shapes(counted.shape == values.shape, "a flag for each sample", counted, values)
+    return (values * counted).sum() / counted.sum().clamp_min(1)
