@@ -58,7 +58,7 @@ def ours(
 
 def peer(work: Work, library: peers.Library, tuned: bool = False, compiled: bool = False) -> Step:
     """Tuned is our precision, channels-last and the fused optimiser."""
-    (events, static, labels, _), runtime = work.batch(), work.runtime()
+    (events, static, labels, *_), runtime = work.batch(), work.runtime()
     network = peers.Network(work.model, library, CLASSES, work.time_steps, work.size)
     network.to(
         runtime.device, memory_format=torch.channels_last if tuned else torch.preserve_format

@@ -4,12 +4,15 @@ import pytest
 
 from event_transfer import InputError
 from event_transfer.config import (
+    IMAGE_RECIPES,
     RECIPES,
     parse_assignments,
     parse_variations,
+    read_variants,
     read_variations,
     resolve,
 )
+from event_transfer.experiment.variants import plan_variants
 
 ROOT = Path(__file__).parents[1]
 
@@ -35,15 +38,15 @@ def test_the_published_settings():
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.stem)
 def test_each_shipped_config_changes_its_recipe(path):
-    varied = [{key: value} for key, values in read_variations(path).items() for value in values]
-    first = {key: values[0] for key, values in read_variations(path).items()}
-    configs = {resolve("ncaltech101", path, first | chosen) for chosen in varied or [{}]}
-    assert configs - {resolve("ncaltech101", None, {})}
-    assert len(configs) > 1 or not varied
+    recipe = "cifar10" if path.stem.startswith(("sad-", "cifar")) else "ncaltech101"
+    if read_variations(path) or read_variants(path):
+        assert len(plan_variants(recipe, path, {}, {}, read_variants(path))) > 1
+    else:
+        assert resolve(recipe, path, {}) != resolve(recipe, None, {})
 
 
 def test_the_papers_recipes_keep_its_method():
-    methods = {name: resolve(name, None, {}).method for name in RECIPES}
+    methods = {name: resolve(name, None, {}).method for name in RECIPES.keys() - IMAGE_RECIPES}
     assert {name for name in methods if methods[name] != "kt"} == {"demo", "folder", "nmnist"}
     assert methods["folder"] == "shared"
 

@@ -1,5 +1,6 @@
 """Numbers, tables and figures from finished runs."""
 
 from event_transfer.analysis.comparison import Comparison, Variant
+from event_transfer.analysis.energy import Energy, measure_energy
 
-__all__ = ["Comparison", "Variant"]
+__all__ = ["Comparison", "Energy", "Variant", "measure_energy"]

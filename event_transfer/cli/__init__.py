@@ -15,8 +15,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(runs.train)
+app.command()(runs.distill)
 app.command()(runs.compare)
 app.command()(runs.evaluate)
+app.command()(runs.energy)
 app.add_typer(data.app, name="data")
 
 

@@ -8,6 +8,7 @@ from typer import Argument, Context, Option
 
 import event_transfer
 from event_transfer.cli import options
+from event_transfer.config import IMAGE_RECIPES
 from event_transfer.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +38,8 @@ def check(
     findings = check_data(**options.given(context))
     if findings.data:
         _print_counts(findings.data.pairs)
-        print(f"recordings: {findings.data.config.events or 'simulated'}")
+        used = findings.data.config
+        print(f"{used.input}: {getattr(used, used.side) or 'built in'}")
         print(f"twins: {findings.data.pairs.twins}")
     for note in findings.notes:
         print(f"note: {note}")
@@ -69,6 +71,8 @@ def show(
 
     if out.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
         raise InputError(f"--out must end in .png, .pdf, .svg or .jpg; got {out}")
+    if recipe in IMAGE_RECIPES:
+        raise InputError(f"{recipe} has no recordings to draw")
     if out.exists():
         raise InputError(f"{out} already exists: choose another --out")
     settings = options.given(context, "out", "rows") | {"device": "cpu"}

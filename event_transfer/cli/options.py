@@ -16,14 +16,25 @@ Static = Annotated[Path | None, Option(metavar="DIR", help="Folder of the static
 Download = Annotated[bool | None, Option("--download", help="Fetch a dataset that is missing.")]
 Method = Annotated[
     str | None,
-    Option(metavar="NAME", help="shared, kt, tmkt, finetune, or baseline for events alone."),
+    Option(metavar="NAME", help="shared, kt, ckd, tmkt, finetune, or baseline for events alone."),
 ]
 Model = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="vggsnn, resnet18, scnn, small, sew-resnet18, spikformer, or your FILE.py:FUNCTION.",
+        help="vggsnn, resnet18, resnet19, small and more, or your FILE.py:FUNCTION.",
     ),
+]
+Teacher = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|RUN",
+        help="A network to train first, a run, timm/NAME, torchvision/NAME or FILE.py:FUNCTION.",
+    ),
+]
+Alpha = Annotated[float | None, Option(metavar="A", help="Weight of the SAD term.")]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="A new or empty folder. [default: a new one in runs]")
 ]
 Sliding = Annotated[bool | None, Option(help="Replace static images by recordings, more and more.")]
 Kt = Annotated[float | None, Option(metavar="WEIGHT", help="Weight of the alignment; 0 is none.")]

@@ -6,17 +6,20 @@ from event_transfer.config.reading import (
     parse_assignments,
     parse_variations,
     read_settings,
+    read_variants,
     read_variations,
 )
-from event_transfer.config.schema import Config
+from event_transfer.config.schema import IMAGE_RECIPES, Config
 
 __all__ = [
+    "IMAGE_RECIPES",
     "RECIPES",
     "Config",
     "known",
     "parse_assignments",
     "parse_variations",
     "read_settings",
+    "read_variants",
     "read_variations",
     "resolve",
 ]

@@ -14,7 +14,7 @@ from event_transfer.errors import InputError, reading, unknown
 def read_settings(path: Path) -> dict[str, Any]:
     """Of a TOML file, or a run's config.json."""
     with reading(path):
-        return known(item for item in _load(path) if item[0].lower() != "vary")
+        return known(item for item in _load(path) if item[0].lower() not in ("vary", "variant"))
 
 
 def read_variations(path: Path) -> dict[str, list[Any]]:
@@ -28,6 +28,15 @@ def read_variations(path: Path) -> dict[str, list[Any]]:
             if not isinstance(values, list):
                 raise InputError(f"{name} is under [vary] and no list: move it above that line")
         return {name: [*map(_or_none, values)] for name, values in variations.items()}
+
+
+def read_variants(path: Path) -> list[dict[str, Any]]:
+    """The file's `[[variant]]` sections, each with settings that go together."""
+    with reading(path):
+        listed: Any = next((value for key, value in _load(path) if key.lower() == "variant"), [])
+        if not (isinstance(listed, list) and all(isinstance(item, dict) for item in listed)):
+            raise InputError("write [[variant]], with two brackets, above each variant's settings")
+        return [known((key, _or_none(value)) for key, value in item.items()) for item in listed]
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The settings of a run, and the values that each can take."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +10,8 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from event_transfer.errors import InputError
+
+IMAGE_RECIPES = ("cifar10", "cifar100", "digits", "images", "tinyimagenet")
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Portion = Annotated[float, Field(gt=0, le=1)]
@@ -48,6 +51,8 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
 
     model: str = "vggsnn"
     norm: Literal["step", "merged"] = "step"
+    width: PositiveFloat = 1.0
+    spiking: bool = True
 
     loss: Literal["tet", "mean"] = "tet"
     kt: NonNegativeFloat = 0.5
@@ -62,14 +67,24 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     sliding: Literal["cubic", "switch", "never", "time-mix"] = "cubic"
     sliding_end: Portion = 1.0
 
+    teacher: str | None = None
+    distill: Literal["sad", "logits", "multi-level", "temporal", "ckd"] = "sad"
+    reduction: Literal["l2", "squared"] = "squared"
+    alpha: NonNegativeFloat | None = None
+    stages: str | None = None
+    teacher_width: PositiveFloat = 1.0
+    teacher_size: PositiveInt | None = None
+    teacher_epochs: PositiveInt | None = None
+
     epochs: PositiveInt = 300
     max_steps: PositiveInt | None = None
     batch_size: PositiveInt = 120
     balanced: bool = False
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     lr: PositiveFloat = 5.86e-4
     weight_decay: NonNegativeFloat = 0.01
     warmup: Share = 5 / 300
-    schedule: Literal["cosine", "step", "twice"] = "cosine"
+    schedule: Literal["cosine", "step", "half", "twice"] = "cosine"
 
     shift: NonNegativeInt = 0
     rotate: NonNegativeFloat = 0.0
@@ -85,6 +100,34 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     int8: bool = True
     recompute: bool = False
     cuda_graph: bool = False
+
+    @property
+    def of_images(self) -> bool:
+        """Whether the run classifies images, which are then its only side, `static`."""
+        return self.recipe in IMAGE_RECIPES
+
+    @property
+    def side(self) -> str:
+        """The setting that names the folder of what is classified."""
+        return "static" if self.of_images else "events"
+
+    @property
+    def input(self) -> str:
+        return "images" if self.of_images else "recordings"
+
+    @property
+    def channels(self) -> int:
+        return 3 if self.of_images else 2
+
+    @property
+    def label(self) -> str:
+        """How it is trained, in a word."""
+        return self.distill if self.of_images and self.teacher else self.method
+
+    @pydantic.field_validator("teacher", mode="before")
+    @classmethod
+    def _path(cls, value: object) -> object:
+        return os.path.expanduser(value) if isinstance(value, str | os.PathLike) else value  # noqa: PTH111 (a name keeps its form)
 
     @pydantic.field_validator("sliding", "gates", mode="before")
     @classmethod
@@ -115,6 +158,10 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         needed = {"finetune": "switch", "tmkt": "time-mix"}.get(self.method, self.sliding)
         if self.sliding != needed:
             raise ValueError(f"{self.method} is sliding = {needed}; it cannot be {self.sliding}")
+        if self.method == "ckd" and not self.teacher:
+            raise ValueError("ckd needs a teacher: give --teacher")
+        if self.teacher and self.event_mix:
+            raise ValueError("event_mix cannot be used with a teacher, which sees unmixed pictures")
         return self
 
 

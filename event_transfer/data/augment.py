@@ -1,6 +1,8 @@
 """Spatial augmentation of whole batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from torch import Tensor
@@ -26,19 +28,13 @@ class Augmentation:
     flip: bool = False
     nda: bool = False
 
-    def __call__(self, x: Tensor, random: np.random.Generator) -> Tensor:
-        """`[B, ..., H, W]` to the same shape."""
+    def draw(self, like: Tensor, random: np.random.Generator) -> Callable[[Tensor], Tensor]:
+        """The transforms for a batch `[B, ..., H, W]`, as a function of it at any resolution."""
         if self == Augmentation():
-            return x
-        count, (height, width) = len(x), x.shape[-2:]
-        half = np.array([width / 2, height / 2, 1])
-        matrices = self._sources(count, random) * half / half[:2, None]
-        # Frames become channels, so that one warp moves them together. kornia's warp would invert
-        # the matrices on the device, which makes the host wait for it.
-        channels = x.reshape(count, -1, height, width)
-        theta = send(matrices.astype(np.float32), x.device)
-        grid = functional.affine_grid(theta, list(channels.shape), align_corners=False)
-        return functional.grid_sample(channels, grid, "nearest", align_corners=False).view_as(x)
+            return lambda x: x
+        half = np.array([like.shape[-1] / 2, like.shape[-2] / 2, 1])
+        matrices = self._sources(len(like), random) * half / half[:2, None]
+        return partial(_warp, send(matrices.astype(np.float32), like.device))
 
     def _sources(self, count: int, random: np.random.Generator) -> np.ndarray:
         """`[count, 2, 3]`: where each output pixel reads from, in pixels from the centre."""
@@ -58,3 +54,10 @@ class Augmentation:
         linear = np.array([[cos + shear * sin, shear * cos - sin], [sin, cos]]).transpose(2, 0, 1)
         inverse = np.linalg.inv(linear * scale[:, None])
         return np.concatenate([inverse, -inverse @ shift[..., None]], 2)
+
+
+def _warp(matrices: Tensor, x: Tensor) -> Tensor:
+    # Frames become channels, so that one warp moves them together.
+    channels = x.reshape(len(x), -1, *x.shape[-2:])
+    grid = functional.affine_grid(matrices, list(channels.shape), align_corners=False)
+    return functional.grid_sample(channels, grid, "nearest", align_corners=False).view_as(x)

@@ -59,6 +59,10 @@ class Loaded:
     values: np.ndarray
     digests: np.ndarray
 
+    @property
+    def noun(self) -> str:
+        return "image" if self.values.dtype == np.uint8 else "recording"
+
 
 def cache_folder() -> Path:
     chosen = os.environ.get("EVENT_TRANSFER_CACHE")

@@ -14,7 +14,7 @@ from event_transfer.data.collection import name_key
 class Examples:
     """`examples[i]` is `(values, label)`, so this is also a map-style torch dataset.
 
-    Values are frames `[T, 2, H, W]` or a uint8 image `[1, H, W]`. They are mapped from the cache,
+    Values are frames `[T, 2, H, W]`, or uint8 images of any shape. They are mapped from the cache,
     until `to` moves them to a GPU with room for them.
     """
 
@@ -25,7 +25,7 @@ class Examples:
         self.ids = [sample.id for sample in samples]
         self.labels = np.array([numbers[name_key(sample.label)] for sample in samples], np.int64)
         self.device = torch.device("cpu")
-        self._rows, self._values = np.array(rows, np.int64), source.values
+        self.rows, self._source, self._values = np.array(rows, np.int64), source, source.values
         self._resident: Tensor | None = None
 
     def __len__(self) -> int:
@@ -33,6 +33,13 @@ class Examples:
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
         return self.take(np.array([index]))[0], int(self.labels[index])
+
+    @property
+    def digests(self) -> np.ndarray:
+        return self._source.digests[self.rows]
+
+    def where(self, keep: np.ndarray) -> "Examples":
+        return Examples(self._source, self.rows[keep].tolist(), self.classes)
 
     def counts(self) -> Counter[str]:
         return Counter(self.classes[label] for label in self.labels)
@@ -48,7 +55,12 @@ class Examples:
         """The values of several examples, on the device."""
         if self._resident is not None:
             return self._resident[send(indices, self.device)]
-        return send(self._values[self._rows[indices]], self.device)
+        return send(self._values[self.rows[indices]], self.device)
+
+    def scaled(self, indices: np.ndarray) -> Tensor:
+        """As `take`, with images in 0..1."""
+        values = self.take(indices)
+        return values / 255 if values.dtype == torch.uint8 else values
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:

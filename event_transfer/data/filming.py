@@ -52,6 +52,10 @@ class FittedCamera(nn.Module):
         counts = (counts - self.log_threshold.exp()).relu() + self.log_noise.exp()
         return (counts * self.log_gain.exp()[:, None, None]).clamp_max(self.ceiling)
 
+    def framed(self, pictures: Tensor) -> Tensor:
+        """`[B, C, H, W]` as the middle of the path shows them, at any resolution."""
+        return self._views(pictures, 0.1 * self.offset)
+
     def _scene(self, images: Tensor) -> Tensor:
         knots = torch.arange(_TONES, device=images.device)[:, None, None] / _TONES
         tones = ((images - knots).clamp(0, 1 / _TONES) * self.tone[:, None, None]).sum(1, True)

@@ -1,6 +1,7 @@
 """Static images, as a viewer shows them."""
 
 import os
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -8,6 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from event_transfer.errors import InputError, reading
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_COLOURS = ("red", "green", "blue")
 
 
 def read_image(path: str | os.PathLike[str]) -> Image.Image:
@@ -31,11 +33,24 @@ def as_shown(image: Image.Image) -> Image.Image:
     return image.convert("L" if image.mode in ("1", "L") else "RGB")
 
 
+def colours(image: Image.Image, size: int) -> np.ndarray:
+    """RGB after bilinear resizing, as uint8 `[3, size, size]`."""
+    resized = as_shown(image).resize((size, size), Image.Resampling.BILINEAR)
+    return np.array(resized.convert("RGB")).transpose(2, 0, 1)
+
+
 def one_channel(image: Image.Image, size: int, channel: str = "value") -> np.ndarray:
-    """The V of HSV, or a colour, after bilinear resizing, as uint8 `[1, size, size]`."""
-    pixels = np.array(as_shown(image).resize((size, size), Image.Resampling.BILINEAR))
-    if pixels.ndim == 2:
-        return pixels[None]
-    if channel == "value":
-        return pixels.max(2)[None]
-    return pixels[None, :, :, ("red", "green", "blue").index(channel)]
+    """The V of HSV, or one colour, as uint8 `[1, size, size]`."""
+    pixels = colours(image, size)
+    return (pixels.max(0) if channel == "value" else pixels[_COLOURS.index(channel)])[None]
+
+
+@dataclass(frozen=True)
+class ImagePreprocessing:
+    """Maps a PIL image to the network's input: `[T, 3, size, size]` in 0..1."""
+
+    time_steps: int
+    size: int
+
+    def __call__(self, image: Image.Image) -> np.ndarray:
+        return np.stack([colours(image, self.size) / np.float32(255)] * self.time_steps)

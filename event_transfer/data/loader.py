@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from event_transfer.data.augment import Augmentation
-from event_transfer.data.examples import send
+from event_transfer.data.examples import Examples, send
 from event_transfer.data.filming import FittedCamera, fit_camera
 from event_transfer.data.masks import EventMix, event_drop
 from event_transfer.data.prepare import PairedData
@@ -27,12 +27,17 @@ class Batch(NamedTuple):
     """`events` and `static` are `[T, B, 2, H, W]`. `slid` `[B]` marks the static samples that
     are their recording instead, or `[T, B]` their steps. Without static images, `static` and
     `slid` are None. `labels` are `[B]`, or `[B, K]` probabilities after EventMix.
+
+    Where images are classified, they are `events`, with 3 channels. For a teacher, `pictures` are
+    the images in colour, `[B, 3, H, W]`, and `done` is the share of the run that is over.
     """
 
     events: Tensor
     static: Tensor | None
     labels: Tensor
     slid: Tensor | None
+    pictures: Tensor | None = None
+    done: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,8 @@ class PairedLoader:
     """All batches of a run. `loader[step]` depends on nothing but the seed and the step.
 
     An epoch is one pass over the whole training part, less its last incomplete batch. A subset is
-    gone through as often as it takes, so that it gets the same number of steps.
+    gone through as often as it takes, so that it gets the same number of steps. `pictures` are the
+    static or else the classified images in colour, for a teacher.
     """
 
     def __init__(
@@ -66,14 +72,15 @@ class PairedLoader:
         augmentation: Augmentation,
         sliding: Sliding | TimeMix,
         device: torch.device,
+        pictures: Examples | None = None,
     ) -> None:
         self.data, self.drawing, self.device = data, drawing, device
-        self.augmentation, self.sliding = augmentation, sliding
+        self.augmentation, self.sliding, self.pictures = augmentation, sliding, pictures
         self.batch_size = min(drawing.batch_size, data.full_size)
         self.steps_per_epoch = data.full_size // self.batch_size
         self.steps = drawing.epochs * self.steps_per_epoch
         self.steps = min(self.steps, drawing.max_steps or self.steps)
-        for examples in (data.train, data.val, data.test, data.static):
+        for examples in (data.train, data.val, data.test, data.static, pictures):
             if examples is not None:
                 examples.to(device)
         self._recordings = _ByClass(data.train.labels, len(data.classes))
@@ -94,18 +101,23 @@ class PairedLoader:
         random = np.random.default_rng([self.drawing.seed, _EVENTS, step])
         chosen = self._choose(step, random)
         classes = self.data.train.labels[chosen]
-        events = self.augmentation(self.data.train.take(chosen), random).transpose(0, 1)
+        events = self.data.train.scaled(chosen)
+        augment = self.augmentation.draw(events, random)
+        events = augment(events).transpose(0, 1)
         if self.drawing.event_drop:
             events = event_drop(events, random)
-        labels, static, slid = send(classes, self.device), None, None
+        labels, static, slid, pictures = send(classes, self.device), None, None, None
         if self.data.static is not None:
-            static, slid = self._static_stream(step, events, classes)
+            static, slid, pictures = self._static_stream(step, events, classes)
+        elif self.pictures is not None:
+            pictures = augment(self.pictures.scaled(chosen))
         if self.drawing.event_mix:
             # One mask for both streams keeps them paired.
             mix = EventMix.draw(events, random)
             labels = mix.labels(events, labels, len(self.data.classes))
             events, static = mix.frames(events), None if static is None else mix.frames(static)
-        return Batch(events, static, labels, slid)
+        done = None if pictures is None else send(np.array(step / self.steps, "f"), self.device)
+        return Batch(events, static, labels, slid, pictures, done)
 
     def probe(self, size: int) -> Batch:
         """A batch of another size, to take measurements with."""
@@ -115,21 +127,23 @@ class PairedLoader:
 
     def _static_stream(
         self, step: int, events: Tensor, classes: np.ndarray
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        assert self.data.static is not None
         random = np.random.default_rng([self.drawing.seed, _STATIC, step])
-        images = self._draw_images(classes, random)
+        chosen = self._images.draw(classes, random)
+        images = self.data.static.scaled(chosen)
         # Unfilmed, an image is repeated over time and polarity by broadcasting.
         frames = self.camera(images, random) if self.camera else images[:, None]
         if self.camera and self.drawing.binary:
             frames = frames.round()
-        frames = self.augmentation(frames, random).transpose(0, 1)
+        augment, pictures = self.augmentation.draw(frames, random), None
+        if self.pictures is not None:
+            pictures = self.pictures.scaled(chosen)
+            pictures = augment(self.camera.framed(pictures) if self.camera else pictures)
         slides = self.sliding.draw(len(classes), step / self.steps, random)
         slid = send(slides | (self._images.counts[classes] == 0), self.device)
-        return torch.where(slid[..., None, None, None], events, frames), slid
-
-    def _draw_images(self, classes: np.ndarray, random: np.random.Generator) -> Tensor:
-        assert self.data.static is not None
-        return self.data.static.take(self._images.draw(classes, random)) / 255
+        static = torch.where(slid[..., None, None, None], events, augment(frames).transpose(0, 1))
+        return static, slid, pictures
 
     def _fit_camera(self) -> FittedCamera:
         """On the CPU, to training recordings and to images of the same classes."""
@@ -138,7 +152,9 @@ class PairedLoader:
         chosen = random.permutation(len(train))[:most]
 
         def draw_images(count: int) -> Tensor:
-            return self._draw_images(random.choice(train.labels[chosen], count), random).cpu()
+            assert self.data.static is not None
+            classes = random.choice(train.labels[chosen], count)
+            return self.data.static.scaled(self._images.draw(classes, random)).cpu()
 
         return fit_camera(train.take(chosen).cpu(), draw_images, random)
 

@@ -36,7 +36,8 @@ class PairedData:
     """`full_size` counts the training recordings before any subset is taken.
 
     `seen` is what tells later whether a recording may be scored: the digests of the `frames` of
-    the whole training and validation parts, those of the `test` part, and the static `pictures`.
+    the whole training and validation parts, those of each part as it is used, and the static
+    `pictures`. `held_out` has the rows of the images that show the `val` and `test` samples.
     """
 
     classes: list[str]
@@ -46,6 +47,7 @@ class PairedData:
     static: Examples | None
     full_size: int
     seen: dict[str, list[Any]]
+    held_out: dict[str, list[int]]
     twins: Twins
     notes: list[str]
 
@@ -62,14 +64,17 @@ def prepare(
     train = subset(samples, parts.train, selection.event_share, per_class, selection.seed)
     counts = Counter(name_key(samples[row].label) for row in train)
     if per_class and (short := [name for name in classes if counts[name_key(name)] < per_class]):
-        notes.append(f"fewer than {per_class} training recordings: {some(short)}")
+        notes.append(f"fewer than {per_class} training {events.noun}s: {some(short)}")
 
     twins: Twins = "no static images"
-    pool, shown = None, []
+    pool, shown, held_out = None, [], {"val": parts.val, "test": parts.test}
     if static is not None:
         rows = _matching_images(events, static, classes, notes)
-        pictures = {samples[row].picture for row in parts.val + parts.test}
-        found = leaks.twins(static, pictures, originals) & set(rows)
+        held_out = {
+            part: sorted(leaks.twins(static, {samples[row].picture for row in members}, originals))
+            for part, members in held_out.items()
+        }
+        found = {*held_out["val"], *held_out["test"]} & set(rows)
         twins = _report_twins(events, static, originals, len(found), selection, notes)
         if twins != "overlapping":
             rows = [row for row in rows if row not in found]
@@ -86,23 +91,25 @@ def prepare(
                 f"classes with no static image, paired with their recordings: {some(bare)}"
             )
 
+    # A budget of labels covers the choice of an epoch too.
+    val = [] if per_class and selection.score_on == "test" else parts.val
     unseen = selection.split == "classes"
     test_classes = class_names(samples[row] for row in parts.test) if unseen else classes
     return PairedData(
         classes,
         train=Examples(events, train, classes),
-        # A budget of labels covers the choice of an epoch too.
-        val=Examples(
-            events, [] if per_class and selection.score_on == "test" else parts.val, classes
-        ),
+        val=Examples(events, val, classes),
         test=Examples(events, parts.test, test_classes),
         static=pool,
         full_size=len(parts.train),
         seen={
             "frames": events.digests[parts.train + parts.val].tolist(),
+            "train": events.digests[train].tolist(),
+            "val": events.digests[val].tolist(),
             "test": events.digests[parts.test].tolist(),
             "pictures": shown,
         },
+        held_out=held_out,
         twins=twins,
         notes=notes,
     )
@@ -117,22 +124,24 @@ def _split_without_repeats(events: Loaded, selection: Selection, notes: list[str
     repeats |= leaks.repeats(events, cut.train, cut.val + cut.test)
     if repeats:
         names = some([samples[row].id for row in sorted(repeats)], 3)
-        notes.append(f"left out, as copies of validation or test recordings: {names}")
+        notes.append(f"left out, as copies of validation or test {events.noun}s: {names}")
     train, val = ([row for row in rows if row not in repeats] for rows in (cut.train, cut.val))
     if cut.train and not train:
-        raise InputError("every training recording is a copy of a test recording")
+        raise InputError(f"every training {events.noun} is a copy of a test {events.noun}")
     return Split(train, val, cut.test)
 
 
 def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: Selection) -> None:
-    samples, where = events.collection.samples, events.collection.root or "the event dataset"
+    samples, where = events.collection.samples, events.collection.root or "the dataset"
     if len(classes) < 2:
         found = f"only {classes[0]}" if classes else "none"
-        raise InputError(f"{where}: training needs recordings of 2 classes or more; found {found}")
+        raise InputError(
+            f"{where}: training needs {events.noun}s of 2 classes or more; found {found}"
+        )
     if not parts.test:
-        raise InputError(f"{where}: no recording is left to test on; a class needs 2 or more")
+        raise InputError(f"{where}: no {events.noun} is left to test on; a class needs 2 or more")
     if selection.score_on == "val" and not parts.val:
-        raise InputError("score_on = val needs validation recordings: set val_share")
+        raise InputError("score_on = val needs a validation part: set val_share")
     scored = parts.val + (parts.test if selection.split == "samples" else [])
     trained = set(map(name_key, classes))
     untrained = class_names(
@@ -140,7 +149,8 @@ def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: 
     )
     if untrained:
         raise InputError(
-            f"{where}: no training recordings, or only copies of test ones, for {some(untrained)}"
+            f"{where}: no training {events.noun}s, or only copies of test ones, "
+            f"for {some(untrained)}"
         )
 
 

@@ -1,37 +1,47 @@
-"""AdamW and its learning-rate schedules."""
+"""The optimisers and their learning-rate schedules."""
 
 import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import nn
 
 _FINAL_LR = 1e-5
-_DROP_AT = 0.8
+_DROPS = {"step": 0.8, "half": 0.5}
 
 
-def adamw(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.AdamW:
+def adamw(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(_groups(module, weight_decay), lr, fused=True)
+
+
+def sgd(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.Optimizer:
+    return torch.optim.SGD(_groups(module, weight_decay), lr, momentum=0.9, fused=True)
+
+
+OPTIMISERS = {"adamw": adamw, "sgd": sgd}
+
+
+def _groups(module: nn.Module, weight_decay: float) -> list[dict[str, Any]]:
     """Only weight matrices and kernels decay: not biases, norms or the gates."""
     learned = [parameter for parameter in module.parameters() if parameter.requires_grad]
-    groups = [
+    return [
         {"params": [p for p in learned if p.ndim > 1], "weight_decay": weight_decay},
         {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, lr, fused=True)
 
 
 @dataclass(frozen=True)
 class Schedule:
     """A linear rise to `lr` over the share `warmup` of the run.
 
-    Then `cosine` falls to 1e-5 at the end, and `step` drops to a tenth at 80%. `twice` gives each
-    half of the run a rise and a cosine of its own, as two runs would have.
+    Then `cosine` falls to 1e-5 at the end, `step` drops to a tenth at 80%, and `half` at 50%.
+    `twice` gives each half of the run a rise and a cosine of its own, as two runs would have.
     """
 
     lr: float
     warmup: float
-    kind: Literal["cosine", "step", "twice"]
+    kind: Literal["cosine", "step", "half", "twice"]
 
     def at(self, step: int, steps: int) -> float:
         if self.kind == "twice":
@@ -40,8 +50,8 @@ class Schedule:
         rise = round(self.warmup * steps)
         if step < rise:
             return self.lr * (step + 1) / rise
-        if self.kind == "step":
-            return self.lr if step < _DROP_AT * steps else self.lr / 10
+        if self.kind in _DROPS:
+            return self.lr if step < _DROPS[self.kind] * steps else self.lr / 10
         final = min(_FINAL_LR, self.lr)
         return (
             final + (self.lr - final) * (1 + math.cos(math.pi * (step - rise) / (steps - rise))) / 2

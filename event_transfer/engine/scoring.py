@@ -58,6 +58,6 @@ def _apply(model: Classifier, examples: Examples, keep: Callable[[Output], Tenso
     kept = []
     with bar("scoring", len(batches)) as advance:
         for indices in batches:
-            kept.append(keep(model(examples.take(indices).transpose(0, 1))))
+            kept.append(keep(model(examples.scaled(indices).transpose(0, 1))))
             advance()
     return torch.cat(kept)

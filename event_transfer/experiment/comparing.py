@@ -1,7 +1,6 @@
 """Train variants over seeds, and never repeat a run that has finished."""
 
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import product
@@ -11,24 +10,25 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from event_transfer.analysis import Comparison, Variant
-from event_transfer.config import known
+from event_transfer.config import Config, known, read_variants
 from event_transfer.data.cache import short_hash
 from event_transfer.errors import InputError
 from event_transfer.experiment.training import train
 from event_transfer.experiment.variants import Plan, plan_variants
 from event_transfer.progress import say
 from event_transfer.runs import Run
-from event_transfer.runs.folder import check_free
+from event_transfer.runs.folder import check_free, finishing
 
 _LOCKS = ".locks"  # it also marks a folder as a comparison's
 _IDENTITY = "variant.json"
-_INPUTS = ("recordings", "images", "network code")
+_INPUTS = ("recordings", "images", "network files")
 
 
 def compare(
     recipe: str,
     vary: Mapping[str, Sequence[Any]] | None = None,
     *,
+    variants: Sequence[Mapping[str, Any]] = (),
     seeds: int = 3,
     out: str | os.PathLike[str] | None = None,
     config: str | os.PathLike[str] | None = None,
@@ -36,13 +36,17 @@ def compare(
 ) -> Comparison:
     """Train every combination of the values in `vary`, each with `seeds` seeds from `seed` on.
 
-    `config` and `settings` are as for `train`, and the file's `[vary]` adds to `vary`. The same
-    call goes on where an earlier one stopped, and several processes share out its runs.
+    Each combination is joined with each of `variants`, for settings that go together. `config` and
+    `settings` are as for `train`, and the file may have `[vary]` and `[[variant]]`. The same call
+    goes on where an earlier one stopped, and several processes share out its runs.
     """
     if seeds < 1:
         raise InputError(f"seeds must be at least 1; got {seeds}")
     settings = known(settings.items())
-    plans = plan_variants(recipe, config, settings, known((vary or {}).items()))
+    listed = [known(variant.items()) for variant in variants] or (
+        read_variants(Path(config)) if config else []
+    )
+    plans = plan_variants(recipe, config, settings, known((vary or {}).items()), listed)
     identities = {plan.name: plan.identity() for plan in plans}
     folder = _default_folder(plans[0], config, settings) if out is None else Path(out)
     if not (folder / _LOCKS).is_dir():
@@ -58,14 +62,14 @@ def compare(
         with suppress(Timeout), FileLock(folder / _LOCKS / f"{plan.name},{seed}", patience):
             if not path.exists():
                 say(f"run {number} of {len(runs)}: {path.relative_to(folder)}")
-                _train_whole(path, plan, seed, identities[plan.name])
+                _train_one(path, plan, seed, identities[plan.name])
             _check_finished(path, identities[plan.name])
 
-    variants = [
+    finished = [
         Variant(plan.varied, [Run(path) for path in runs if path.parent.name == plan.name])
         for plan in plans
     ]
-    comparison = Comparison(folder, variants)
+    comparison = Comparison(folder, finished)
     with FileLock(folder / _LOCKS / "results"):
         comparison.save()
     return comparison
@@ -80,22 +84,20 @@ def _default_folder(plan: Plan, file: object, settings: Mapping[str, Any]) -> Pa
     return Path("runs", f"{plan.config.recipe}-compare-{mark}")
 
 
-def _train_whole(path: Path, plan: Plan, seed: int, identity: dict[str, Any]) -> None:
-    """A run gets its name only once it has finished."""
-    partial = path.with_name(f"{path.name}.partial")
-    if partial.exists():
-        shutil.rmtree(partial)
+def _train_one(path: Path, plan: Plan, seed: int, identity: dict[str, Any]) -> None:
     if plan.identity() != identity:
-        raise InputError(f"the data or the network has changed since {path.parents[1]} was begun")
-    run = train(out=partial, seed=seed, **plan.config.model_dump(exclude={"seed"}))
-    run.write(_IDENTITY, identity)
-    say(str(run.score))
-    partial.rename(path)
+        raise InputError(f"the data or a network has changed since {path.parents[1]} was begun")
+    with finishing(path) as partial:
+        run = train(out=partial, seed=seed, **plan.config.model_dump(exclude={"seed"}))
+        run.write(_IDENTITY, identity)
+        say(str(run.score))
 
 
 def _check_finished(path: Path, identity: dict[str, Any]) -> None:
     """Unlike runs never share a row."""
-    for name, value in Run.open(path).read(_IDENTITY).items():
-        if (now := identity.get(name, value)) != value:
+    # A setting that is newer than the run had its default.
+    before = Config.model_construct().model_dump(mode="json") | Run.open(path).read(_IDENTITY)
+    for name, now in identity.items():
+        if (value := before.get(name)) != now:
             change = f"other {name}" if name in _INPUTS else f"{name} = {value}, not {now}"
             raise InputError(f"{path} was trained with {change}: choose another --out")

@@ -13,7 +13,8 @@ from event_transfer.data.augment import Augmentation
 from event_transfer.data.cache import Conversion, Loaded, load
 from event_transfer.data.collection import Collection
 from event_transfer.data.events import Recording
-from event_transfer.data.images import one_channel
+from event_transfer.data.examples import Examples
+from event_transfer.data.images import colours, one_channel
 from event_transfer.data.loader import Drawing, PairedLoader
 from event_transfer.data.prepare import PairedData, Selection, prepare
 from event_transfer.data.preprocessing import Preprocessing, extent
@@ -28,11 +29,30 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class RunData:
-    """`config` is the one asked for, with the folders that were found and the sensor's size."""
+    """`config` is the one asked for, with the folders that were found and the sensor's size.
+
+    `images` are the run's: those that it classifies, or else the static ones.
+    """
 
     config: Config
     pairs: PairedData
     simulated: bool
+    images: Collection
+
+    def pictures(self, size: int) -> Examples:
+        """The training images in colour, in the run's order. They are not enlarged to `size`."""
+        rows = (self.pairs.static or self.pairs.train).rows
+        some = (self.images.samples[row] for row in rows[:: -(-len(rows) // 50)])
+        side = min(size, max(max(self.images.read(sample).size) for sample in some))
+        return Examples(load_colours(self.images, side), rows.tolist(), self.pairs.classes)
+
+    def held_out(self, size: int, *parts: str) -> dict[str | int, int]:
+        """The digest in colour of each image that shows a sample of those parts."""
+        samples = [self.images.samples[row] for part in parts for row in self.pairs.held_out[part]]
+        if not samples:
+            return {}
+        digests = load_colours(replace(self.images, samples=samples, files=[]), size).digests
+        return {s.id: digest for s, digest in zip(samples, digests.tolist(), strict=True)}
 
 
 def load_pairs(
@@ -51,7 +71,7 @@ def load_pairs(
 
 
 def load_data(config: Config, events: Collection, static: Collection | None) -> RunData:
-    folders = {"events": events.root, "static": static and static.root}
+    folders = {"static": static and static.root, config.side: events.root}
     config = with_sensor(config, events).model_copy(update=folders)
     frames = load_frames(config, events)
     images = load_images(config, static) if static else None
@@ -59,10 +79,14 @@ def load_data(config: Config, events: Collection, static: Collection | None) -> 
     originals = load_images(config, events.originals) if elsewhere and events.originals else None
     pairs = prepare(frames, images, originals, from_config(Selection, config))
     notes = [*events.notes, *(static.notes if static else []), *pairs.notes]
-    return RunData(config, replace(pairs, notes=notes), is_simulated(config, events))
+    return RunData(
+        config, replace(pairs, notes=notes), is_simulated(config, events), static or events
+    )
 
 
-def make_loader(data: RunData, device: torch.device) -> PairedLoader:
+def make_loader(
+    data: RunData, device: torch.device, pictures: Examples | None = None
+) -> PairedLoader:
     config = data.config
     sliding = (
         TimeMix(config.time_steps)
@@ -70,7 +94,7 @@ def make_loader(data: RunData, device: torch.device) -> PairedLoader:
         else Sliding(config.sliding, config.sliding_end)
     )
     drawing, augmentation = from_config(Drawing, config), from_config(Augmentation, config)
-    return PairedLoader(data.pairs, drawing, augmentation, sliding, device)
+    return PairedLoader(data.pairs, drawing, augmentation, sliding, device, pictures)
 
 
 def from_config(kind: type[T], config: Config) -> T:
@@ -80,7 +104,7 @@ def from_config(kind: type[T], config: Config) -> T:
 
 def with_sensor(config: Config, events: Collection) -> Config:
     """Replace `sensor = "auto"` by the smallest sensor that holds every recording."""
-    if config.sensor != "auto":
+    if config.sensor != "auto" or config.of_images:
         return config
     width, height, _ = measure(config, events).max(0).tolist()
     return config.model_copy(update={"sensor": (width, height)})
@@ -93,6 +117,10 @@ def measure(config: Config, events: Collection) -> np.ndarray:
 
 
 def load_frames(config: Config, events: Collection) -> Loaded:
+    if config.of_images:
+        loaded = load_colours(events, config.size)
+        shape = (len(loaded.values), config.time_steps, *loaded.values.shape[1:])
+        return replace(loaded, values=np.broadcast_to(loaded.values[:, None], shape))
     preprocessing = from_config(Preprocessing, config)
     shape = (config.time_steps, 2, config.size, config.size)
     key = f"{config.recipe} {preprocessing}"
@@ -103,6 +131,11 @@ def load_images(config: Config, images: Collection) -> Loaded:
     convert = partial(one_channel, size=config.size, channel=config.channel)
     shape = (1, config.size, config.size)
     return load(images, Conversion(convert, shape, "uint8", config.channel), "reading images")
+
+
+def load_colours(images: Collection, size: int) -> Loaded:
+    conversion = Conversion(partial(colours, size=size), (3, size, size), "uint8", "colours")
+    return load(images, conversion, "reading images")
 
 
 def _sensor(recording: Recording | np.ndarray) -> tuple[int, int, bool]:

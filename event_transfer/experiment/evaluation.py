@@ -3,9 +3,11 @@
 import os
 from typing import Any
 
+import numpy as np
 import torch
 
-from event_transfer.config import Config, read_settings
+from event_transfer.analysis import Energy, measure_energy
+from event_transfer.config import IMAGE_RECIPES, Config, read_settings
 from event_transfer.data.cache import Loaded
 from event_transfer.data.collection import Collection, class_names, name_key
 from event_transfer.data.examples import Examples
@@ -40,27 +42,24 @@ def evaluate(
     """
     folder, target = Run.open(run), choose_device(device)
     loaded = load_model(folder, model=model)
-    classes = loaded.class_names
-    config, collection = _open_recordings(folder, events, sensor)
-    frames = load_frames(config, collection)
-    rows = (
-        _own_test_rows(folder, frames) if events is None else _unseen_rows(folder, frames, config)
-    )
-
-    present = class_names(collection.samples[row] for row in rows)
-    known = set(map(name_key, classes))
-    if config.split == "classes":
-        classes = present
-    elif strangers := [name for name in present if name_key(name) not in known]:
-        raise InputError(f"the model has no class {some(strangers)}; it knows {some(classes)}")
-    examples = Examples(frames, rows, classes)
+    config, collection, examples = _test_examples(folder, loaded.class_names, events, sensor)
     examples.to(target)
     return {
         "accuracy": score(loaded, config, examples, target),
         "recordings": len(examples),
         "simulated": is_simulated(config, collection),
         "twins": folder.summary["twins"],
+        "input": config.input,
     }
+
+
+def energy(run: str | os.PathLike[str], *, model: Model | None = None) -> Energy:
+    """The cost of one sample, as a mean over up to 256 of the run's test samples."""
+    loaded = load_model(run, model=model)
+    _, _, examples = _test_examples(Run.open(run), loaded.class_names, None, None)
+    chosen = np.random.default_rng(0).permutation(len(examples))[:256]
+    batches = np.split(chosen, range(32, len(chosen), 32))
+    return measure_energy(loaded, (examples.scaled(batch).transpose(0, 1) for batch in batches))
 
 
 def score(model: Classifier, config: Config, examples: Examples, device: torch.device) -> float:
@@ -75,16 +74,32 @@ def score(model: Classifier, config: Config, examples: Examples, device: torch.d
     return accuracy(model, examples)
 
 
+def _test_examples(
+    run: Run, classes: list[str], events: Any, sensor: tuple[int, int] | None
+) -> tuple[Config, Collection, Examples]:
+    config, collection = _open_recordings(run, events, sensor)
+    frames = load_frames(config, collection)
+    rows = (_own_test_rows if events is None else _unseen_rows)(run, frames, config)
+    present = class_names(collection.samples[row] for row in rows)
+    known = set(map(name_key, classes))
+    if config.split == "classes":
+        classes = present
+    elif strangers := [name for name in present if name_key(name) not in known]:
+        raise InputError(f"the model has no class {some(strangers)}; it knows {some(classes)}")
+    return config, collection, Examples(frames, rows, classes)
+
+
 def _open_recordings(
     run: Run, events: Any, sensor: tuple[int, int] | None
 ) -> tuple[Config, Collection]:
     settings = read_settings(run.path / "config.json")
-    is_demo = settings["recipe"] == "demo"
+    side = "static" if settings["recipe"] in IMAGE_RECIPES else "events"
+    general = {"demo": "folder", "digits": "images"}
     if events is not None:
-        settings |= {"events": events, "recipe": "folder" if is_demo else settings["recipe"]}
-    elif settings["events"] is None and not is_demo:
+        settings |= {side: events, "recipe": general.get(settings["recipe"], settings["recipe"])}
+    elif settings[side] is None and settings["recipe"] not in general:
         raise InputError(
-            f"{run.path} was trained on a dataset object: give the recordings to score"
+            f"{run.path} was trained on a dataset object, so its test part is not on disk"
         )
     asked = request(settings["recipe"], None, settings | ({"sensor": sensor} if sensor else {}))
     collection, _ = open_sources(asked, with_static=False)
@@ -110,11 +125,13 @@ def _check_same_camera(config: Config, collection: Collection) -> None:
             )
 
 
-def _own_test_rows(run: Run, frames: Loaded) -> list[int]:
-    wanted = run.read("splits.json")["events"]["test"]
+def _own_test_rows(run: Run, frames: Loaded, config: Config) -> list[int]:
+    wanted = run.read("splits.json")[config.side]["test"]
     rows = {sample.id: row for row, sample in enumerate(frames.collection.samples)}
     if gone := [name for name in wanted if name not in rows]:
-        raise InputError(f"{frames.collection.root}: test recordings are missing: {some(gone, 3)}")
+        raise InputError(
+            f"{frames.collection.root}: test {config.input} are missing: {some(gone, 3)}"
+        )
     return [rows[name] for name in wanted]
 
 
@@ -131,9 +148,11 @@ def _unseen_rows(run: Run, frames: Loaded, config: Config) -> list[int]:
         if digests[row] in seen["test"]
         or not (digests[row] in seen["frames"] or samples[row].picture in pictures)
     ]
-    cause = "are training or validation recordings, or have the class and name of a training image"
+    cause = (
+        f"are training or validation {config.input}, or have the class and name of a training image"
+    )
     if not unseen:
-        raise InputError(f"nothing to score: all of these recordings {cause}")
+        raise InputError(f"nothing to score: all of these {config.input} {cause}")
     if len(unseen) < len(rows):
-        say(f"note: left out {len(rows) - len(unseen):,} recordings that {cause}")
+        say(f"note: left out {len(rows) - len(unseen):,} {config.input} that {cause}")
     return unseen

@@ -21,7 +21,10 @@ class Method(NamedTuple):
 
 
 def _classification(config: Config) -> TETLoss:
-    return TETLoss() if config.loss == "tet" else TimeMeanLoss()
+    if config.loss == "tet":
+        return TETLoss()
+    each_step = config.teacher and config.distill == "temporal"
+    return TETLoss(mse_weight=0) if each_step else TimeMeanLoss()
 
 
 def _supervised(task: type[Supervised], model: Classifier, config: Config) -> Task:
@@ -45,6 +48,7 @@ METHODS = {
     "baseline": Method(partial(_supervised, Supervised), streams=1, uses_static=False),
     "finetune": Method(partial(_supervised, Finetune), streams=1),
     "kt": Method(partial(_transfer, Transfer), streams=2),
+    "ckd": Method(partial(_transfer, Transfer), streams=2),
     "tmkt": Method(partial(_transfer, TimeMixedTransfer), streams=2),
     "shared": Method(partial(_transfer, Transfer), streams=2),
 }

@@ -15,12 +15,14 @@ def introduce(run: Run, data: RunData, loader: PairedLoader, runtime: Runtime) -
     for note in pairs.notes:
         say(f"note: {note}")
     say(
-        f"{len(pairs.classes)} classes; {'simulated ' if data.simulated else ''}recordings: "
+        f"{len(pairs.classes)} classes; {'simulated ' if data.simulated else ''}{config.input}: "
         f"{len(pairs.train):,} to train, {len(pairs.val):,} to validate, "
-        f"{len(pairs.test):,} to test; {len(pairs.static or ()):,} static images"
+        f"{len(pairs.test):,} to test"
+        + (f"; {len(pairs.static):,} static images" if pairs.static else "")
     )
     say(
-        f"{config.method} on {config.model}, T = {config.time_steps}, {config.size} px; "
+        f"{config.label} on {config.model}{'' if config.spiking else ' as an ANN'}, "
+        f"T = {config.time_steps}, {config.size} px; "
         f"{loader.steps:,} steps of {loader.batch_size}, into {run.path}"
     )
     if loader.camera:

@@ -4,12 +4,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from event_transfer.atomic import replacing
 from event_transfer.config import Config
+from event_transfer.data.images import ImagePreprocessing
 from event_transfer.data.preprocessing import Preprocessing
 from event_transfer.errors import InputError, reading
 from event_transfer.experiment.data import from_config
@@ -18,14 +20,16 @@ from event_transfer.models import Classifier, create_model
 from event_transfer.runs import Run, read_weights, write_weights
 
 WEIGHTS = "model.safetensors"
+_PREPROCESSING: dict[int, Any] = {2: Preprocessing, 3: ImagePreprocessing}  # by channels
 
 
 def save_model(run: Run, state: Mapping[str, Tensor], config: Config, classes: list[str]) -> None:
     name = OWN if is_own(config.model) else config.model
     description = {
-        "model": {"name": name, "size": config.size, "norm": config.norm},
+        "model": {"name": name, "channels": config.channels}
+        | config.model_dump(include={"size", "norm", "width", "spiking"}),
         "class_names": classes,
-        "preprocessing": asdict(from_config(Preprocessing, config)),
+        "preprocessing": asdict(from_config(_PREPROCESSING[config.channels], config)),
     }
     with replacing(run.path / WEIGHTS) as partial:
         write_weights(partial, state, description)
@@ -55,5 +59,5 @@ def load_model(
         loaded = create_model(**described, num_classes=len(saved["class_names"]), fused=fused)
         loaded.load_state_dict(state)
         loaded.class_names = saved["class_names"]
-        loaded.preprocessing = Preprocessing(**saved["preprocessing"])
+        loaded.preprocessing = _PREPROCESSING[loaded.frame[0]](**saved["preprocessing"])
     return loaded.eval()

@@ -18,11 +18,12 @@ from event_transfer.progress import say
 
 @dataclass(frozen=True)
 class Request:
-    """A config, and the objects given for `events`, `static` or `model`, which it cannot hold."""
+    """A config, and the objects given for the data or the networks, which it cannot hold."""
 
     config: Config
     datasets: dict[str, Any]
     model: Model
+    teacher: Model | None
 
 
 def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str, Any]) -> Request:
@@ -31,30 +32,37 @@ def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str
         for side in ("events", "static")
         if not isinstance(settings.get(side), str | os.PathLike | None)
     }
-    own = settings["model"] if callable(settings.get("model")) else None
-    stand_ins = dict.fromkeys(datasets) | ({} if own is None else {"model": OWN})
-    config = resolve(recipe, file, settings | stand_ins)
-    return Request(config, datasets, config.model if own is None else own)
+    own = {name: settings[name] for name in ("model", "teacher") if callable(settings.get(name))}
+    config = resolve(recipe, file, settings | dict.fromkeys(datasets) | dict.fromkeys(own, OWN))
+    return Request(
+        config, datasets, own.get("model", config.model), own.get("teacher", config.teacher)
+    )
 
 
 def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collection | None]:
-    """The recordings and, if wanted, the static images."""
+    """What is classified and, if that is recordings and they are wanted, the static images."""
     config = asked.config
-    if config.recipe == "demo":
+    if config.recipe in ("demo", "digits"):
         if config.events or config.static or asked.datasets:
-            raise InputError("the demo makes its own data: for yours, use the recipe folder")
+            own = "images" if config.of_images else "folder"
+            raise InputError(f"the demo makes its own data: for yours, use the recipe {own}")
+        if config.of_images:
+            return demo.images(), None
         events, static = demo.digits()
         return events, static if with_static else None
+    if config.of_images and (config.events or "events" in asked.datasets):
+        raise InputError(f"{config.recipe} classifies images: name their folder with --static")
 
-    found, missing = [], []
-    sides = ("events", "static") if with_static else ("events",)
-    for side, source, adapt in zip(
-        sides, DATASETS[config.recipe], (from_tonic, from_torchvision), strict=False
-    ):
+    found: list[Collection] = []
+    missing = []
+    sides = ("events", "static") if with_static and not config.of_images else (config.side,)
+    for side, source in zip(sides, DATASETS[config.recipe], strict=False):
         chosen: Path | None = getattr(config, side)
         folder = Path(os.path.abspath(chosen or config.data))  # noqa: PTH100 (keeps a link's name)
         if side in asked.datasets:
-            found.append(adapt(asked.datasets[side]))
+            found.append(
+                (from_tonic if side == "events" else from_torchvision)(asked.datasets[side])
+            )
         elif collection := _find(source, folder, chosen is not None, config.download):
             found.append(collection)
         elif side == "static" and not chosen and found and found[0].originals:
@@ -63,7 +71,7 @@ def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collect
             missing.append(source.missing(folder, f"--{side}"))
     if missing:
         raise InputError("\n".join(missing))
-    if not with_static:
+    if len(found) == 1:
         return found[0], None
     if not any(map(is_training, found[1].samples)):
         raise InputError(f"{found[1].root}: only training images are used, and there are none")

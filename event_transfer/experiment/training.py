@@ -3,8 +3,6 @@
 import copy
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,19 +14,20 @@ from event_transfer.config import Config
 from event_transfer.data.loader import PairedLoader
 from event_transfer.engine.loop import fit
 from event_transfer.engine.memory import fitting
-from event_transfer.engine.optimiser import Schedule, adamw
-from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime, repays_compiling
+from event_transfer.engine.optimiser import OPTIMISERS, Schedule
+from event_transfer.engine.runtime import Runtime, choose_device
 from event_transfer.engine.scoring import accuracy, episode_classes
 from event_transfer.engine.step import GraphedStep, Step
 from event_transfer.engine.task import Task
+from event_transfer.errors import InputError
+from event_transfer.experiment.building import build_task, check_request, choose_path, seeded
 from event_transfer.experiment.data import RunData, load_data, make_loader
 from event_transfer.experiment.evaluation import score
 from event_transfer.experiment.methods import method_of
-from event_transfer.experiment.networks import Model, is_own, network_of
+from event_transfer.experiment.networks import is_own
 from event_transfer.experiment.reporting import EpochLines, introduce
 from event_transfer.experiment.saved_model import load_model, save_model
-from event_transfer.experiment.sources import Request, open_sources, request
-from event_transfer.models import Classifier, check_model, create_model
+from event_transfer.experiment.sources import open_sources, request
 from event_transfer.runs import FORMAT_VERSION, Run
 from event_transfer.runs.folder import check_free
 
@@ -46,7 +45,8 @@ def train(
     """Train a recipe, score the test recordings once, and return the run's folder.
 
     `settings` override those of the file `config`, which override the recipe's. `events` and
-    `static` are folders, or tonic and torchvision datasets. `out` must be new or empty, and
+    `static` are folders, or tonic and torchvision datasets. `model` and `teacher` may be modules.
+    `out` must be new or empty, and
     defaults to a new folder under `runs/`.
     """
     started = time.perf_counter()
@@ -59,11 +59,12 @@ def train(
     data = load_data(asked.config, *open_sources(asked, method.uses_static))
     if data.config.split == "classes":
         episode_classes(data.pairs.test, data.config.ways, data.config.shots)
-    loader = make_loader(data, device)
-    with _seeded(data.config.seed, device):
-        task, runtime = _build(data.config, asked.model, loader)
+    with seeded(data.config.seed, device):
+        task, pictures = build_task(asked, data, device, train)
+        loader = make_loader(data, device, pictures)
+        runtime = choose_path(data.config, task, loader.batch_size, loader.steps, device)
         with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
-            default = Path("runs", f"{recipe}-{data.config.method}")
+            default = Path("runs", f"{recipe}-{data.config.label}")
             run = Run.create_numbered(default) if out is None else Run.create(Path(out))
             _record_inputs(run, data)
             introduce(run, data, loader, runtime)
@@ -83,6 +84,7 @@ def train(
             "val_recordings": len(data.pairs.val),
             "epoch": chosen["epoch"],
             "steps": loader.steps,
+            "input": data.config.input,
             "simulated": data.simulated,
             "twins": data.pairs.twins,
             "path": runtime.path,
@@ -97,47 +99,23 @@ def train(
     return run
 
 
-def check_request(asked: Request) -> None:
-    """What can be checked without reading any data."""
-    method_of(asked.config)
-    choose_device(asked.config.device)
-    if is_own(asked.model):
-        with _seeded(0, torch.device("cpu")):
-            _create_model(asked.config, asked.model, classes=1)
-    else:
-        check_model(asked.config.model, asked.config.size)
+def distill(recipe: str, *, student: Any = None, **arguments: Any) -> Run:
+    """`train` with a teacher, which by default is the student's own architecture as an ANN.
 
-
-@contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """The caller's random state is put back afterwards."""
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
-        for generator in (
-            torch.default_generator,
-            *(torch.cuda.default_generators[gpu.index] for gpu in gpus),
-        ):
-            generator.manual_seed(seed)
-        yield
-
-
-def _create_model(config: Config, network: Model, classes: int) -> Classifier:
-    settings = config.model_dump(include={"size", "norm", "recompute", "time_steps"})
-    return create_model(network_of(network), classes, **settings)
-
-
-def _build(config: Config, network: Model, loader: PairedLoader) -> tuple[Task, Runtime]:
-    method, model = method_of(config), _create_model(config, network, len(loader.data.classes))
-    task = method.build(model, config)
-    updates = method.streams * loader.batch_size * config.time_steps * model.count_neurons()
-    reason = None if config.fused else "fused = false"
-    if not model.backbone.fusable:
-        reason = "the network's layers are spikingjelly's"
-    elif config.fused == "auto" and not repays_compiling(updates * loader.steps, updates):
-        reason = "the run is too short to repay compiling"
-    runtime = choose_runtime(loader.device, config.precision, reason, config.int8)
-    model.fuse(runtime.path == "fused", runtime.int8)
-    return task.to(runtime.device), runtime
+    `student` is the `model`. The recipe `demo` stands for `digits` here.
+    """
+    recipe = "digits" if recipe == "demo" else recipe
+    if student is not None:
+        if "model" in arguments:
+            raise InputError("student and model are the same setting: give one")
+        arguments["model"] = student
+    settings = {name: arguments[name] for name in arguments.keys() - {"out", "config"}}
+    asked = request(recipe, arguments.get("config"), settings)
+    if asked.config.teacher is None and "teacher" not in arguments:
+        if is_own(asked.model):
+            raise InputError("a student of your own needs a teacher: give --teacher")
+        arguments["teacher"] = asked.model
+    return train(recipe, **arguments)
 
 
 def _fit_and_choose(
@@ -147,7 +125,7 @@ def _fit_and_choose(
     model, classes = task.model, loader.data.classes
     # What is scored at the end chooses nothing before.
     val = loader.data.val if config.score_on == "test" else None
-    optimiser = adamw(task, config.lr, config.weight_decay)
+    optimiser = OPTIMISERS[config.optimiser](task, config.lr, config.weight_decay)
     schedule = Schedule(config.lr, config.warmup, config.schedule)
     graphed = config.cuda_graph and runtime.device.type == "cuda"
     step = (GraphedStep if graphed else Step)(task, optimiser, runtime)
@@ -182,8 +160,7 @@ def _record_inputs(run: Run, data: RunData) -> None:
     parts = {"train": pairs.train, "val": pairs.val, "test": pairs.test}
     ids = {part: examples.ids for part, examples in parts.items()}
     run.write("config.json", data.config.model_dump(mode="json"))
-    run.write(
-        "splits.json",
-        {"events": ids, "static": {"train": pairs.static.ids if pairs.static else []}},
-    )
+    splits = {"events": {part: list[str | int]() for part in parts}}
+    splits["static"] = {"train": pairs.static.ids if pairs.static else []}
+    run.write("splits.json", splits | {data.config.side: ids})
     run.write("seen.json", pairs.seen)

@@ -9,8 +9,11 @@ from torch import nn
 
 from event_transfer.errors import InputError, check_choice
 from event_transfer.models.classifier import Backbone, Classifier, Output
+from event_transfer.models.design import Design
 from event_transfer.models.jelly import SpikingJellyBackbone, sew_resnet18, spikformer
-from event_transfer.models.resnet import ResNet18
+from event_transfer.models.preactivation import PreActivationResNet
+from event_transfer.models.pyramid import PyramidNet
+from event_transfer.models.resnet import ResNet
 from event_transfer.models.scnn import SCNN
 from event_transfer.models.vgg import VGG
 from event_transfer.nn import Statistics
@@ -19,18 +22,32 @@ __all__ = ["MODELS", "Classifier", "Output", "check_model", "create_model"]
 
 
 class Architecture(NamedTuple):
-    backbone: Callable[[int, int, Statistics], Backbone]
+    backbone: Callable[[Design], Backbone]
     usual_size: int
     smallest_size: int
+    usual_channels: int = 2
+    usual_norm: Statistics = "step"
+
+
+def _for_images(backbone: Callable[[Design], Backbone], smallest_size: int) -> Architecture:
+    return Architecture(backbone, 32, smallest_size, 3, "merged")
 
 
 MODELS = {
     "vggsnn": Architecture(partial(VGG, [(64, 128), (256, 256), (512, 512), (512, 512)]), 48, 16),
-    "resnet18": Architecture(ResNet18, 48, 9),
+    "resnet18": Architecture(
+        partial(PreActivationResNet, 64, (64, 128, 256, 512), 2, False), 48, 9
+    ),
     "scnn": Architecture(SCNN, 28, 16),
     "small": Architecture(partial(VGG, [(32,), (64,), (128,)]), 34, 8),
     "sew-resnet18": Architecture(sew_resnet18, 48, 9),
     "spikformer": Architecture(spikformer, 48, 16),
+    "resnet19": _for_images(partial(ResNet, {128: 3, 256: 3, 512: 2}, 256), 5),
+    "resnet34": _for_images(partial(ResNet, {64: 3, 128: 4, 256: 6, 512: 3}, None), 9),
+    "pyramidnet50": _for_images(partial(PyramidNet, 8), 5),
+    "pyramidnet110": _for_images(partial(PyramidNet, 18), 5),
+    "wrn28": _for_images(partial(PreActivationResNet, 16, (160, 320, 640), 4, True), 5),
+    "vgg16": _for_images(partial(VGG, [[64] * 2, [128] * 2, [256] * 3, [512] * 3, [512] * 3]), 32),
 }
 
 
@@ -45,34 +62,42 @@ def create_model(
     num_classes: int,
     *,
     size: int | None = None,
-    channels: int = 2,
-    norm: Statistics = "step",
+    channels: int | None = None,
+    norm: Statistics | None = None,
+    width: float = 1.0,
+    spiking: bool = True,
     fused: bool = True,
     recompute: bool = False,
     time_steps: int = 2,
 ) -> Classifier:
     """A new network for frames `[T, B, channels, size, size]`, with any T and B.
 
-    `size` defaults to the network's usual one. `norm="merged"` takes BatchNorm statistics over time
-    and batch together. `fused=False` uses plain PyTorch operations and compiles nothing.
+    `size`, `channels` and `norm` default to the network's usual ones. `norm="merged"` takes
+    BatchNorm statistics over time and batch together. `width` scales every layer's channels, and
+    `spiking=False` gives the ANN. `fused=False` uses plain PyTorch operations and compiles nothing.
     `recompute=True` saves memory by running each layer again in the backward pass.
 
     In place of a name, a spikingjelly network that maps frames to features `[T, B, ...]` becomes
     the backbone. It needs a `size`, is tried out on `time_steps` frames, and runs as it is.
     """
-    check_choice("norm", norm, get_args(Statistics))
     if isinstance(name, nn.Module):
         if size is None:
             raise InputError("a network of your own needs a size")
-        backbone: Backbone = SpikingJellyBackbone(name, channels, size, time_steps)
+        usual = Architecture(partial(SpikingJellyBackbone, name, time_steps=time_steps), size, 1)
     else:
         check_model(name, size)
-        size = size or MODELS[name].usual_size
-        backbone = MODELS[name].backbone(channels, size, norm)
-    if recompute and not backbone.fusable:
-        raise InputError("recompute does not work on spikingjelly's layers: use a smaller batch")
+        usual = MODELS[name]
+    size, channels = size or usual.usual_size, channels or usual.usual_channels
+    design = Design(channels, size, norm or usual.usual_norm, width, spiking)
+    check_choice("norm", design.norm, get_args(Statistics))
+    backbone = usual.backbone(design)
+    if not backbone.fusable and (recompute or width != 1 or not spiking):
+        raise InputError(
+            "spikingjelly's layers cannot be recomputed, narrowed or made an ANN: they need "
+            f"recompute = false, width = 1 and spiking = true; got {recompute}, {width}, {spiking}"
+        )
     backbone.recompute = recompute
-    model = Classifier(backbone, num_classes, (channels, size, size))
+    model = Classifier(backbone, num_classes, (channels, size, size), spiking)
     model.fuse(fused)
     # A user's own layers may count on the usual layout.
     return model if isinstance(name, nn.Module) else model.to(memory_format=torch.channels_last)

@@ -34,18 +34,20 @@ class Backbone(nn.Module):
 
 
 class Classifier(nn.Module):
-    """A spiking backbone and a linear head.
+    """A backbone and a linear head.
 
     A model from `load_model` also knows its `class_names`, and its `preprocessing`, which turns
-    events into its input.
+    events or an image into its input.
     """
 
     class_names: list[str]
     preprocessing: Callable[[Any], Any]
 
-    def __init__(self, backbone: Backbone, num_classes: int, frame: tuple[int, int, int]) -> None:
+    def __init__(
+        self, backbone: Backbone, num_classes: int, frame: tuple[int, int, int], spiking: bool
+    ) -> None:
         super().__init__()
-        self.backbone, self.frame = backbone, frame
+        self.backbone, self.frame, self.spiking = backbone, frame, spiking
         self.head = nn.Linear(backbone.width, num_classes)
 
     def fuse(self, fused: bool, int8: bool = False) -> None:

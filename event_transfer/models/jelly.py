@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from event_transfer.errors import InputError, reading
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import Statistics
+from event_transfer.models.design import Design
 
 
 class SpikingJellyBackbone(Backbone):
@@ -13,14 +13,14 @@ class SpikingJellyBackbone(Backbone):
 
     fusable = False
 
-    def __init__(self, network: nn.Module, channels: int, size: int, time_steps: int = 2) -> None:
+    def __init__(self, network: nn.Module, design: Design, time_steps: int = 2) -> None:
         from spikingjelly.activation_based import functional
 
         super().__init__()
         self.network = network
         functional.set_step_mode(network, "m")
         functional.reset_net(network)
-        frames = torch.zeros(time_steps, 3, channels, size, size)
+        frames = torch.zeros(time_steps, 3, design.channels, design.size, design.size)
         needed = f"the network must map frames {list(frames.shape)} to [{time_steps}, 3, ...]"
         with reading(needed), torch.no_grad():
             features, _ = self.cpu().eval()(frames)
@@ -39,23 +39,27 @@ class SpikingJellyBackbone(Backbone):
         return features, features
 
 
-def sew_resnet18(channels: int, size: int, norm: Statistics) -> Backbone:
+def sew_resnet18(design: Design) -> Backbone:
     """SEW-ResNet-18 (Fang et al., 2021) with ADD, and a 3 x 3 stem for small frames."""
     from spikingjelly.activation_based import layer, neuron
     from spikingjelly.activation_based.model import sew_resnet
 
     network = sew_resnet.sew_resnet18(cnf="ADD", spiking_neuron=neuron.IFNode, detach_reset=True)
-    network.conv1 = layer.Conv2d(channels, 64, 3, padding=1, bias=False)
+    network.conv1 = layer.Conv2d(design.channels, 64, 3, padding=1, bias=False)
     network.maxpool, network.fc = nn.Identity(), nn.Identity()
-    return SpikingJellyBackbone(network, channels, size)
+    return SpikingJellyBackbone(network, design)
 
 
-def spikformer(channels: int, size: int, norm: Statistics) -> Backbone:
+def spikformer(design: Design) -> Backbone:
     """Spikformer (Zhou et al., 2023) with He et al.'s 3 blocks of 16 heads, at a width of 256."""
     from spikingjelly.activation_based.model.spikformer import Spikformer
 
     network = Spikformer(
-        in_channels=channels, img_size_h=size, img_size_w=size, num_heads=16, depths=3
+        in_channels=design.channels,
+        img_size_h=design.size,
+        img_size_w=design.size,
+        num_heads=16,
+        depths=3,
     )
     network.head = nn.Identity()
-    return SpikingJellyBackbone(network, channels, size)
+    return SpikingJellyBackbone(network, design)

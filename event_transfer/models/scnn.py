@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import LIF, Conv, Spiking, Statistics, rectangle
+from event_transfer.models.design import Design
+from event_transfer.nn import LIF, Conv, Spiking, rectangle
 
 
 class SCNN(Backbone):
@@ -12,15 +13,15 @@ class SCNN(Backbone):
     The embedding is the last neurons' membrane after reset.
     """
 
-    def __init__(self, channels: int, size: int, norm: Statistics) -> None:
+    def __init__(self, design: Design) -> None:
         super().__init__()
-        self.width = 300
-        neuron = LIF(surrogate=rectangle)
+        first, second, self.width = map(design.scaled, (15, 40, 300))
+        neuron = design.neuron(LIF(surrogate=rectangle))
         self.layers = nn.ModuleList(
             nn.Sequential(Conv(inputs, outputs, 5), Spiking(neuron, pooled=True))
-            for inputs, outputs in ((channels, 15), (15, 40))
+            for inputs, outputs in ((design.channels, first), (first, second))
         )
-        self.linear = nn.Linear(40 * (((size - 4) // 2 - 4) // 2) ** 2, self.width)
+        self.linear = nn.Linear(second * (((design.size - 4) // 2 - 4) // 2) ** 2, self.width)
         self.spiking = Spiking(neuron)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:

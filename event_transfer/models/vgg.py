@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from event_transfer.models.classifier import Backbone
-from event_transfer.nn import LIF, Conv, Norm, SpikeConv, Spiking, Statistics
+from event_transfer.models.design import Design
+from event_transfer.nn import LIF, Conv, Norm, Spiking
 
 
 class VGG(Backbone):
@@ -14,21 +15,18 @@ class VGG(Backbone):
     The embedding is the last neurons' membrane after reset, before the last pool.
     """
 
-    def __init__(
-        self, stages: Sequence[Sequence[int]], channels: int, size: int, norm: Statistics
-    ) -> None:
+    def __init__(self, stages: Sequence[Sequence[int]], design: Design) -> None:
         super().__init__()
-        self.layers = nn.ModuleList()
+        self.layers, channels = nn.ModuleList(), design.channels
         for widths in stages:
-            for depth, width in enumerate(widths, 1):
-                conv = (SpikeConv if self.layers else Conv)(
-                    channels, width, 3, padding=1, bias=False
+            for depth, width in enumerate(map(design.scaled, widths), 1):
+                conv = design.conv(channels, width, 3) if self.layers else design.stem(width)
+                spiking = Spiking(
+                    design.neuron(LIF()), Norm(width, design.norm), pooled=depth == len(widths)
                 )
-                spiking = Spiking(LIF(), Norm(width, norm), pooled=depth == len(widths))
                 self.layers.append(_Layer(conv, spiking))
                 channels = width
-            size //= 2
-        self.width = channels * size**2
+        self.width = channels * (design.size >> len(stages)) ** 2
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         for layer in self.layers:

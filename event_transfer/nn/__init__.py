@@ -3,7 +3,7 @@
 from event_transfer.nn.compiler import compiler_problem
 from event_transfer.nn.int8 import has_int8
 from event_transfer.nn.layers import Conv, SpikeConv, Spiking
-from event_transfer.nn.neuron import LIF, IntegerLIF, rectangle, triangle
+from event_transfer.nn.neuron import LIF, IntegerLIF, Neuron, rectangle, rectify, triangle
 from event_transfer.nn.norm import Norm, Statistics, statistics_kept
 from event_transfer.nn.recompute import recomputed
 
@@ -11,6 +11,7 @@ __all__ = [
     "LIF",
     "Conv",
     "IntegerLIF",
+    "Neuron",
     "Norm",
     "SpikeConv",
     "Spiking",
@@ -19,6 +20,7 @@ __all__ = [
     "has_int8",
     "recomputed",
     "rectangle",
+    "rectify",
     "statistics_kept",
     "triangle",
 ]

@@ -1,6 +1,6 @@
 """Norm, neuron and pool over all time steps as one autograd function.
 
-It saves its input and a few vectors, and works the membranes out again on the way back. Inside,
+It saves its inputs and a few vectors, and works the membranes out again on the way back. Inside,
 a channels-last `[T, B, C, H, W]` is seen as `[T, rows, W, C]`, and vectors are `[T, C]`.
 """
 
@@ -17,17 +17,25 @@ from event_transfer.nn.pooling import Route, pool, route
 from event_transfer.nn.tensors import widen
 
 
-def _currents(x: Tensor, scale: Tensor | None, shift: Tensor | None) -> list[Tensor]:
-    if scale is None or shift is None:
-        return [widen(step) for step in x]
-    return [widen(x[t]) * scale[t] + shift[t] for t in range(len(x))]
+def _currents(
+    x: Tensor, scale: Tensor | None, shift: Tensor | None, residual: Tensor | None
+) -> list[Tensor]:
+    currents = [widen(step) for step in x]
+    if scale is not None and shift is not None:
+        currents = [step * scale[t] + shift[t] for t, step in enumerate(currents)]
+    return currents if residual is None else [step + residual[t] for t, step in enumerate(currents)]
 
 
 @kernel
 def _fire(
-    x: Tensor, scale: Tensor | None, shift: Tensor | None, neuron: Neuron, keep_membranes: bool
+    x: Tensor,
+    scale: Tensor | None,
+    shift: Tensor | None,
+    residual: Tensor | None,
+    neuron: Neuron,
+    keep_membranes: bool,
 ) -> tuple[Tensor, Tensor | None]:
-    spikes, membranes = neuron(_currents(x, scale, shift))
+    spikes, membranes = neuron(_currents(x, scale, shift, residual))
     spikes = [step.to(x.dtype) for step in spikes]
     return torch.stack(spikes), torch.stack(membranes) if keep_membranes else None
 
@@ -37,6 +45,7 @@ def _fire_backward(
     x: Tensor,
     scale: Tensor | None,
     shift: Tensor | None,
+    residual: Tensor | None,
     neuron: Neuron,
     way_back: Route,
     d_spikes: Tensor,
@@ -47,7 +56,7 @@ def _fire_backward(
     if d_membranes is not None:
         wanted.append(list(d_membranes))
     _, pull_back = torch.func.vjp(  # type: ignore[misc]
-        lambda currents: neuron(currents)[: len(wanted)], _currents(x, scale, shift)
+        lambda currents: neuron(currents)[: len(wanted)], _currents(x, scale, shift, residual)
     )
     (d_currents,) = pull_back(tuple(wanted))
     return torch.stack([step.to(x.dtype) for step in d_currents])
@@ -105,6 +114,7 @@ class _NormAndFire(torch.autograd.Function):
         x: Tensor,
         weight: Tensor | None,
         bias: Tensor | None,
+        residual: Tensor | None,
         norm: Norm | None,
         neuron: Neuron,
         pooled: bool,
@@ -112,7 +122,7 @@ class _NormAndFire(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor | None]:
         _, batch, _, height, width = x.shape
         ctx.route = batch, height, width, 2 if pooled else 1, x.device
-        x = _to_rows(x)
+        x, residual = _to_rows(x), None if residual is None else _to_rows(residual)
         mean = inverse_std = scale = shift = None
         if norm is not None and weight is not None and bias is not None:
             if norm.training:
@@ -122,9 +132,9 @@ class _NormAndFire(torch.autograd.Function):
             inverse_std = (variance + norm.eps).rsqrt()
             scale = _per_step(weight * inverse_std, x)
             shift = bias - mean * scale
-        ctx.save_for_backward(x, mean, inverse_std, scale, shift)
+        ctx.save_for_backward(x, mean, inverse_std, scale, shift, residual)
         ctx.neuron, ctx.batch_statistics = neuron, norm is not None and norm.training
-        spikes, membranes = _fire(x, scale, shift, neuron, keep_membranes)
+        spikes, membranes = _fire(x, scale, shift, residual, neuron, keep_membranes)
         spikes = _from_rows(spikes, batch)
         membranes = None if membranes is None else _from_rows(membranes, batch)
         return pool(spikes) if pooled else spikes, membranes
@@ -136,13 +146,16 @@ class _NormAndFire(torch.autograd.Function):
 
         dx = scale (d - mean(d) - n mean(d n)),   d_weight = sum(d n),   d_bias = sum(d)
         """
-        x, mean, inverse_std, scale, shift = ctx.saved_tensors
+        x, mean, inverse_std, scale, shift, residual = ctx.saved_tensors
         d_membranes = None if d_membranes is None else _to_rows(d_membranes)
         way_back = route(*ctx.route)
-        d = _fire_backward(x, scale, shift, ctx.neuron, way_back, _to_rows(d_spikes), d_membranes)
+        d = _fire_backward(
+            x, scale, shift, residual, ctx.neuron, way_back, _to_rows(d_spikes), d_membranes
+        )
         d_x = _from_rows(d, batch=d_spikes.shape[1])
+        d_residual = None if residual is None else d_x.clone()
         if scale is None:
-            return d_x, *[None] * 6
+            return d_x, None, None, d_residual, *[None] * 4
 
         groups = len(mean)
         d_bias, d_weight = (
@@ -154,12 +167,17 @@ class _NormAndFire(torch.autograd.Function):
         share = groups / x[..., 0].numel() if ctx.batch_statistics else 0.0
         slope = scale * (d_weight * inverse_std * -share)
         _combine_into(d, x, scale, slope, scale * (d_bias * -share) - slope * mean)
-        return d_x, d_weight.sum(0), d_bias.sum(0), *[None] * 4
+        return d_x, d_weight.sum(0), d_bias.sum(0), d_residual, *[None] * 4
 
 
 def norm_and_fire(
-    x: Tensor, norm: Norm | None, neuron: Neuron, pooled: bool, keep_membranes: bool
+    x: Tensor,
+    norm: Norm | None,
+    residual: Tensor | None,
+    neuron: Neuron,
+    pooled: bool,
+    keep_membranes: bool,
 ) -> tuple[Tensor, Tensor | None]:
-    """The spikes of `neuron(norm(x))` and, if asked for, its membranes. All `[T, B, C, H, W]`."""
+    """The spikes of `neuron(norm(x) + residual)` and, if asked for, its membranes."""
     weight, bias = (None, None) if norm is None else (norm.weight, norm.bias)
-    return _NormAndFire.apply(x, weight, bias, norm, neuron, pooled, keep_membranes)
+    return _NormAndFire.apply(x, weight, bias, residual, norm, neuron, pooled, keep_membranes)

@@ -52,12 +52,19 @@ class Spiking(nn.Module):
         super().__init__()
         self.neuron, self.norm, self.fused, self.pooled = neuron, norm, fused, pooled
 
-    def forward(self, x: Tensor, keep_membranes: bool = False) -> tuple[Tensor, Tensor | None]:
-        """The spikes and, if asked for, the membranes after reset, which are not pooled."""
+    def forward(
+        self, x: Tensor, keep_membranes: bool = False, residual: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        """The spikes and, if asked for, the membranes after reset, which are not pooled.
+
+        `residual` is added after the norm.
+        """
         # A caller that traces the whole network needs the plain operations.
         if self.fused and not torch.compiler.is_compiling() and not compiler_problem(x.device.type):
-            return norm_and_fire(x, self.norm, self.neuron, self.pooled, keep_membranes)
+            return norm_and_fire(x, self.norm, residual, self.neuron, self.pooled, keep_membranes)
         currents = split_steps(widen(x)) if self.norm is None else self.norm.steps(x)
+        if residual is not None:
+            currents = [a + b for a, b in zip(currents, split_steps(residual), strict=True)]
         spikes, membranes = self.neuron(currents)
         output = join_steps([step.to(x.dtype) for step in spikes])
         kept = join_steps(membranes) if keep_membranes else None

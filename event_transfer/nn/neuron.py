@@ -22,18 +22,24 @@ class LIF:
     """A leaky integrate-and-fire neuron with a hard reset.
 
     h = v + (x - v) / tau;   s = [h > threshold];   v = h (1 - stopgrad(s))
+
+    Unless it `divides_input`, `h = v - v / tau + x`.
     """
 
     tau: float = 2.0
     threshold: float = 0.5
     surrogate: Callable[[Tensor], Tensor] = triangle
+    divides_input: bool = True
 
     def __call__(self, currents: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
         """Run from rest on T currents. Return T spike maps and the T membranes after reset."""
         spikes, membranes = [], []
         membrane = torch.zeros_like(currents[0])
         for current in currents:
-            charge = torch.lerp(membrane, current, 1 / self.tau)
+            if self.divides_input:
+                charge = torch.lerp(membrane, current, 1 / self.tau)
+            else:
+                charge = (1 - 1 / self.tau) * membrane + current
             level = charge.detach()
             fired = level > self.threshold
             spike, membrane = fired.to(level.dtype), torch.where(fired, 0, charge)
@@ -69,4 +75,9 @@ class IntegerLIF:
         return spikes, membranes
 
 
-Neuron = LIF | IntegerLIF
+def rectify(currents: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """An ANN's ReLU in the place of a neuron. Its "membranes" are the currents."""
+    return [current.relu() for current in currents], list(currents)
+
+
+Neuron = Callable[[Sequence[Tensor]], tuple[list[Tensor], list[Tensor]]]

@@ -2,7 +2,9 @@
 
 import json
 import os
-from contextlib import suppress
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -18,10 +20,11 @@ class Score(NamedTuple):
     simulated: bool
     twins: str
     part: str = "test"
+    input: str = "recordings"
 
     @property
     def scored(self) -> str:
-        return f"{self.recordings:,} {'simulated ' if self.simulated else ''}recordings"
+        return f"{self.recordings:,} {'simulated ' if self.simulated else ''}{self.input}"
 
     @property
     def measure(self) -> str:
@@ -77,7 +80,7 @@ class Run:
     @property
     def test_accuracy(self) -> float:
         if (accuracy := self.summary["test_accuracy"]) is None:
-            raise InputError(f"{self.path} was scored on validation recordings alone: evaluate it")
+            raise InputError(f"{self.path} was scored on its validation part alone: evaluate it")
         return float(accuracy)
 
     @property
@@ -86,7 +89,13 @@ class Run:
         summary = self.summary
         part = "val" if summary["test_accuracy"] is None else "test"
         counted = summary[f"{part}_accuracy"], summary[f"{part}_recordings"]
-        return Score(*counted, summary["simulated"], summary["twins"], part)
+        return Score(
+            *counted,
+            summary["simulated"],
+            summary["twins"],
+            part,
+            summary.get("input", "recordings"),
+        )
 
     def read(self, name: str) -> Any:
         with reading(self.path / name):
@@ -99,6 +108,16 @@ class Run:
     def log(self, record: dict[str, Any]) -> None:
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
+
+
+@contextmanager
+def finishing(path: Path) -> Iterator[Path]:
+    """A folder to train into, which becomes `path` only once the run has finished. Hold a lock."""
+    partial = path.with_name(f"{path.name}.partial")
+    if partial.exists():
+        shutil.rmtree(partial)
+    yield partial
+    partial.rename(path)
 
 
 def check_free(path: Path) -> None:

@@ -9,7 +9,7 @@ from event_transfer.models import Classifier
 
 
 class Supervised(Task):
-    """On the recordings alone."""
+    """On the recordings alone, or on images alone."""
 
     def __init__(self, model: Classifier, loss: TETLoss) -> None:
         super().__init__()
@@ -18,7 +18,7 @@ class Supervised(Task):
     def forward(self, batch: Batch) -> Outcome:
         logits = self.model(batch.events).logits
         metrics = {"train_accuracy": batch_accuracy(logits, batch.labels)}
-        return Outcome({"event": self.loss(logits, batch.labels)}, metrics)
+        return Outcome({"event": self.loss(logits, batch.labels)}, metrics, static_logits=logits)
 
 
 class Finetune(Supervised):
@@ -26,8 +26,9 @@ class Finetune(Supervised):
 
     def forward(self, batch: Batch) -> Outcome:
         assert batch.static is not None and batch.slid is not None
-        losses, metrics, _ = super().forward(batch._replace(events=batch.static))
-        return Outcome(losses, metrics | {"slid": batch.slid.float().mean()})
+        outcome = super().forward(batch._replace(events=batch.static))
+        outcome.metrics["slid"] = batch.slid.float().mean()
+        return outcome
 
 
 def batch_accuracy(logits: Tensor, labels: Tensor) -> Tensor:

@@ -45,7 +45,9 @@ class Transfer(Task):
             "static_accuracy": batch_accuracy(static_logits, batch.labels),
             "slid": batch.slid.float().mean(),
         }
-        return Outcome(losses, metrics, lambda: self._snapshot(static_embedding, embedding))
+        return Outcome(
+            losses, metrics, lambda: self._snapshot(static_embedding, embedding), static_logits
+        )
 
     def _snapshot(self, static: Tensor, event: Tensor) -> dict[str, Tensor]:
         cka = self.loss.align if isinstance(self.loss.align, CKALoss) else CKALoss()

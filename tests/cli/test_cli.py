@@ -64,6 +64,16 @@ def test_compare_prints_its_table(command, own, tmp_path):
     assert {path.suffix for path in tmp_path.glob("study/results.*")} == {".md", ".csv", ".png"}
 
 
+def test_distill_then_energy(command):
+    flags = ["--teacher", "small", "--student", "small", "--alpha", 3, "--out", "run"]
+    assert "on 898 images" in command("distill", "demo", *flags, *QUICK).out
+    counted = json.loads(command("energy", "run", "--json").out)
+    assert counted["joules"] == pytest.approx(sum(layer["joules"] for layer in counted["layers"]))
+    assert command("energy", "run").out.splitlines()[-1].startswith("all")
+    assert "on 898 images" in command("evaluate", "run").out
+    assert "every file can be read" in command("data", "check", "digits").out
+
+
 def test_the_demo_says_that_it_is_simulated(command):
     assert "simulated recordings" in command("train", "demo", *QUICK).out
 

@@ -15,12 +15,16 @@ def loader(root, **settings):
     return load_pairs("folder", data=root, **TINY | usual | settings)
 
 
+def augmented(batch, augmentation):
+    return augmentation.draw(batch, np.random.default_rng(0))(batch)
+
+
 def test_each_recording_is_paired_with_an_image_of_its_class(own, device):
     pairs = loader(own, shift=0, sliding=False, device=str(device))
     recordings = {x.cpu().numpy().tobytes(): label for x, label in pairs.data.train}
     images = {x.cpu().numpy().tobytes(): label for x, label in pairs.data.static}
     drawn = set()
-    for events, static, labels, _ in pairs:
+    for events, static, labels, *_ in pairs:
         assert events.shape == static.shape == (2, 8, 2, 8, 8)
         assert torch.equal(static, static[:1, :, :1].expand_as(static))
         for index, label in enumerate(labels.tolist()):
@@ -119,27 +123,29 @@ def test_a_subset_gets_as_many_steps_as_the_whole(own):
 
 
 def test_test_recordings_are_not_augmented(own):
-    augmented, plain = loader(own, shift=3, flip=True).data.test, loader(own, shift=0).data.test
-    assert torch.equal(augmented[0][0], augmented[0][0])
-    assert torch.equal(augmented[0][0], plain[0][0])
+    moved, plain = loader(own, shift=3, flip=True).data.test, loader(own, shift=0).data.test
+    assert torch.equal(moved[0][0], moved[0][0])
+    assert torch.equal(moved[0][0], plain[0][0])
 
 
 def test_one_transform_serves_all_frames_of_a_sample():
     clips = torch.rand(9, 9).expand(16, 3, 2, 9, 9).contiguous()
-    moved = Augmentation(2, 15, 0.1, True)(clips, np.random.default_rng(0))
+    moved = augmented(clips, Augmentation(2, 15, 0.1, True))
     assert torch.equal(moved, moved[:, :1, :1].expand_as(moved))
     assert len(moved.unique(dim=0)) == 16
 
 
 def test_shifts_are_the_crops_of_a_padded_frame_and_flips_are_mirrors():
-    frame, random = torch.rand(1, 1, 6, 8), np.random.default_rng(0)
+    frame = torch.rand(1, 1, 6, 8)
     many = frame.repeat(200, 1, 1, 1)
     crops = torch.cat(
         [pad(frame, [1] * 4)[..., y : y + 6, x : x + 8] for y in range(3) for x in range(3)]
     )
-    assert torch.equal(Augmentation(shift=1)(many, random).unique(dim=0), crops.unique(dim=0))
+    assert torch.equal(augmented(many, Augmentation(shift=1)).unique(dim=0), crops.unique(dim=0))
     mirrors = torch.cat([frame, frame.flip(-1)])
-    assert torch.equal(Augmentation(flip=True)(many, random).unique(dim=0), mirrors.unique(dim=0))
+    assert torch.equal(
+        augmented(many, Augmentation(flip=True)).unique(dim=0), mirrors.unique(dim=0)
+    )
 
 
 def test_nda_is_one_of_a_shift_a_rotation_and_a_shear():
@@ -159,6 +165,6 @@ def test_nda_is_one_of_a_shift_a_rotation_and_a_shear():
 def test_a_rotation_keeps_distances_on_a_frame_that_is_not_square():
     frame = torch.zeros(50, 1, 21, 41)
     frame[..., 9:12, 27:30] = 1
-    _, _, y, x = Augmentation(rotate=180)(frame, np.random.default_rng(0)).nonzero().T
+    _, _, y, x = augmented(frame, Augmentation(rotate=180)).nonzero().T
     assert torch.hypot(y - 10.0, x - 20.0).sub(8).abs().max() < 2
     assert y.min() < 4

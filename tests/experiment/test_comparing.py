@@ -98,6 +98,11 @@ def test_other_settings_never_join_a_table(start):
     assert start(seeds=1, lr=0.1).path != first.path
     with pytest.raises(InputError, match=r"lr = 0\.003, not 0\.1"):
         start(out=first.path, lr=0.1)
+    older = first.variants[0].runs[0]
+    older.write("variant.json", {k: v for k, v in older.read("variant.json").items() if k != "nda"})
+    start(seeds=1)
+    with pytest.raises(InputError, match=r"baseline.*nda = False, not True"):
+        start(out=first.path, nda=True)
 
 
 @pytest.mark.parametrize("side", ["recordings", "images"])

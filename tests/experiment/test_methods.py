@@ -46,7 +46,7 @@ def batch(slid):
     return Batch(*torch.rand(2, 2, 4, 2, 8, 8) * 5, torch.arange(4) % 3, slid)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"ckd"}))
 def test_every_method_takes_every_augmentation(start, method):
     choices = [{}, {"nda": True}, {"event_drop": True}, {"event_mix": True}]
     runs = [start(method=method, camera=False, max_steps=6, **choice) for choice in choices]

@@ -2,8 +2,11 @@ import peers
 import pytest
 import torch
 from contenders import disagreement
+from peer_resnet19 import ResNet19
+from torch import nn
 from torch.testing import assert_close
 from torch.utils.flop_counter import FlopCounterMode
+from torchvision.models import resnet34
 
 from event_transfer import InputError, TETLoss, create_model
 from event_transfer.data.loader import Batch
@@ -15,10 +18,16 @@ from event_transfer.tasks import Supervised
 FUSED = [name for name in MODELS if name not in ("sew-resnet18", "spikformer")]
 
 
+def narrow(name, **options):
+    """At an odd size, and cheap."""
+    width = 0.125 if name in FUSED and name != "scnn" else 1
+    return create_model(name, 7, size=33, channels=2, width=width, **options)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_contract(name, device):
-    model = create_model(name, 7, size=19, fused=False).to(device)
-    frames = torch.rand(3, 2, 2, 19, 19, device=device) * 100
+    model = narrow(name, fused=False).to(device)
+    frames = torch.rand(3, 2, 2, 33, 33, device=device) * 100
     first = model(frames)
     assert first.logits.shape == (3, 2, 7)
     assert first.embedding.shape[:2] == (3, 2)
@@ -34,11 +43,9 @@ def test_contract(name, device):
 @pytest.mark.parametrize("name", FUSED)
 def test_fused_networks_match_unfused_ones(name, device):
     # In fp32, a membrane within rounding of the threshold would send the two apart.
-    fused, plain = (
-        create_model(name, 7, size=18, fused=f).to(device).double() for f in (True, False)
-    )
+    fused, plain = (narrow(name, fused=f).to(device).double() for f in (True, False))
     plain.load_state_dict(fused.state_dict())
-    frames, found = torch.rand(2, 3, 2, 18, 18, device=device) * 20, []
+    frames, found = torch.rand(2, 3, 2, 33, 33, device=device) * 20, []
     for model in (fused, plain):
         output = model(frames)
         (output.logits.square().sum() + output.embedding.square().mean()).backward()
@@ -58,16 +65,46 @@ def test_a_step_is_that_of_an_independent_network(name, library, fused, device):
 @pytest.mark.parametrize("name", FUSED)
 @pytest.mark.parametrize("fused", [True, False])
 def test_recomputing_keeps_less_and_changes_nothing(name, fused):
-    frames, found, kept = torch.rand(2, 3, 2, 18, 18) * 20, [], []
+    frames, found, kept = torch.rand(2, 3, 2, 33, 33) * 20, [], []
     for recompute in (False, True):
         torch.manual_seed(0)
-        model = create_model(name, 7, size=18, fused=fused, recompute=recompute).double()
+        model = narrow(name, fused=fused, recompute=recompute).double()
         task, batch = Supervised(model, TETLoss()), Batch(frames, None, torch.arange(3), None)
         kept.append(activation_bytes(task, batch, Runtime(frames.device, "fp32", None)))
         task(batch).losses["event"].backward()
         found.append(([p.grad for p in model.parameters()], list(model.buffers())))
     assert_close(*found)
     assert kept[1] < kept[0] / 2
+
+
+def test_the_ann_is_torchvisions_resnet34_with_a_small_stem():
+    ours, theirs = create_model("resnet34", 7, spiking=False, fused=False), resnet34(num_classes=7)
+    theirs.conv1, theirs.maxpool = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.Identity()
+    for source, target in zip(ours.parameters(), theirs.parameters(), strict=True):
+        target.data.copy_(source)
+    images = torch.rand(3, 3, 32, 32)
+    assert_close(ours(images[None]).logits[0], theirs(images), rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_resnet19_is_that_in_spikingjellys_layers(fused):
+    ours = create_model("resnet19", 7, size=8, width=0.125, fused=fused).double()
+    (theirs := ResNet19(7, base=8).double()).copy_weights(ours)
+    frames = torch.rand(2, 3, 3, 8, 8).double()
+    found = [
+        (logits, torch.autograd.grad(logits.square().sum(), [*network.parameters()]))
+        for network, logits in ((ours, ours(frames).logits), (theirs, theirs(frames)))
+    ]
+    assert found[0][1][0].any()
+    assert_close(*found)
+
+
+def test_tdbn_starts_at_the_threshold():
+    block = create_model("resnet19", 7, width=0.1).backbone.blocks[0]
+    norms = block.first[1].norm, block.spiking.norm, block.shortcut[1]
+    assert [norm.weight[0].item() for norm in norms] == pytest.approx(
+        [0.5, 0.35355, 0.35355], abs=1e-4
+    )
 
 
 def test_vggsnn_has_the_published_size():

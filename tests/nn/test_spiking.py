@@ -8,6 +8,7 @@ import torch
 from peers import SpikingJellyLIF
 from torch.testing import assert_close
 
+from event_transfer.models.design import TD_NEURON
 from event_transfer.nn import LIF, IntegerLIF, Norm, Spiking, compiler_problem, rectangle
 
 
@@ -105,6 +106,26 @@ def test_matches_batchnorm_and_spikingjelly(fused, statistics):
     expected = *outputs_and_gradients(reference, x, list(norm.parameters())), *norm.buffers()
     assert 0.1 < expected[0].mean() < 0.9
     assert_close(results(layer, x), expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("fused", [True, False])
+def test_a_residual_is_added_after_the_norm(fused):
+    from spikingjelly.activation_based import neuron, surrogate
+
+    layer, norm = Spiking(TD_NEURON, Norm(5, "merged"), fused), torch.nn.BatchNorm2d(5)
+    # spikingjelly's rectangle, as a leaky ReLU's slopes.
+    window = surrogate.PiecewiseLeakyReLU(w=0.5, c=0.0)
+    node = neuron.LIFNode(4 / 3, False, 0.5, 0.0, window, detach_reset=True, step_mode="m")
+    both = torch.randn(2, 3, 4, 5, 6, 6)
+    expected = outputs_and_gradients(
+        lambda x: [node(norm(x[0].flatten(0, 1)).view_as(x[1]) + x[1])],
+        both,
+        list(norm.parameters()),
+    )
+    actual = outputs_and_gradients(
+        lambda x: layer(x[0], residual=x[1]), both, list(layer.parameters())
+    )
+    assert_close(actual, expected, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("fused", [True, False])

@@ -16,13 +16,16 @@ from event_transfer.errors import reading
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
 
-def open_archive(kind: Any, folder: Path) -> Collection | None:
+def open_archive(kind: Any, folder: Path, with_test: bool = False) -> Collection | None:
     """CIFAR's own files, through torchvision, which checks their MD5 before it unpickles them."""
     if not (folder / kind.base_folder).is_dir():
         return None
     with reading(folder / kind.base_folder):
-        images = from_torchvision(kind(folder))
-    files = [str(folder / kind.base_folder / name) for name, _ in kind.train_list]
+        train = kind(folder)
+        images = from_torchvision(
+            {"train": train, "test": kind(folder, False)} if with_test else train
+        )
+    files = [str(folder / kind.base_folder / name) for name, _ in kind.train_list + kind.test_list]
     return replace(images, root=folder, files=files)
 
 

@@ -11,18 +11,27 @@ _CAMERA = Camera(threshold=0.3, amplitude=4)
 _SIDE = 20
 
 
-def digits() -> tuple[Collection, Collection]:
-    """The simulated recordings and the static images. Ids are indices into `load_digits()`."""
+def images() -> Collection:
+    """All of them. Ids are indices into `load_digits()`."""
     from sklearn.datasets import load_digits
-    from sklearn.model_selection import train_test_split
 
     data = load_digits()
-    samples = [Sample(i, str(digit), None, f"digits/{i}") for i, digit in enumerate(data.target)]
-    filmed, static = train_test_split(samples, test_size=0.5, stratify=data.target, random_state=0)
 
     def image(sample: Sample) -> Image.Image:
         grey = Image.fromarray((data.images[sample.id] * (255 / 16)).astype(np.uint8))
         return grey.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+
+    samples = [Sample(i, str(digit), None, f"digits/{i}") for i, digit in enumerate(data.target)]
+    return Collection(samples, image)
+
+
+def digits() -> tuple[Collection, Collection]:
+    """The simulated recordings and the static images."""
+    from sklearn.model_selection import train_test_split
+
+    every = images()
+    image, labels = every.read, [sample.label for sample in every.samples]
+    filmed, static = train_test_split(every.samples, test_size=0.5, stratify=labels, random_state=0)
 
     def film(sample: Sample) -> Recording:
         # A dark border, since the camera sees past the image's edge.

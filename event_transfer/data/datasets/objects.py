@@ -18,15 +18,7 @@ from event_transfer.errors import InputError, check_choice
 
 def from_tonic(datasets: Any) -> Collection:
     """One dataset of events or frames, or a dict of them under `train`, `val` and `test`."""
-    parts = datasets if isinstance(datasets, Mapping) else {None: datasets}
-    samples: list[Sample] = []
-    places = []
-    for part, dataset in parts.items():
-        if part is not None:
-            check_choice("part", part, ("train", "val", "test"))
-        for index, (label, picture) in enumerate(_describe(dataset)):
-            samples.append(Sample(len(samples), label, part, picture))
-            places.append((dataset, index))
+    samples, places = _list(datasets)
 
     def read(sample: Sample) -> Recording | np.ndarray:
         dataset, index = places[int(sample.id)]
@@ -41,21 +33,36 @@ def from_tonic(datasets: Any) -> Collection:
     return Collection(samples, read)
 
 
-def from_torchvision(dataset: Any) -> Collection:
-    """A dataset of PIL images, or of tensors and arrays in 0..1 or uint8."""
+def from_torchvision(datasets: Any) -> Collection:
+    """One or a dict of datasets of PIL images, or of tensors and arrays in 0..1 or uint8."""
+    samples, places = _list(datasets)
 
     def read(sample: Sample) -> Image.Image:
         from torchvision.transforms.functional import to_pil_image
 
-        if isinstance(image := dataset[sample.id][0], Image.Image):
+        dataset, index = places[int(sample.id)]
+        if isinstance(image := dataset[index][0], Image.Image):
             return image
         values = np.asarray(image)
         if values.dtype != np.uint8 and not 0 <= values.min() <= values.max() <= 1:
             raise InputError("image values lie outside 0..1: give the dataset without Normalize")
         return to_pil_image(image)
 
-    described = enumerate(_describe(dataset))
-    return Collection([Sample(i, label, None, picture) for i, (label, picture) in described], read)
+    return Collection(samples, read)
+
+
+def _list(datasets: Any) -> tuple[list[Sample], list[tuple[Any, int]]]:
+    """The samples, numbered through all parts, and the dataset and index of each."""
+    parts = datasets if isinstance(datasets, Mapping) else {None: datasets}
+    samples: list[Sample] = []
+    places = []
+    for part, dataset in parts.items():
+        if part is not None:
+            check_choice("part", part, ("train", "val", "test"))
+        for index, (label, picture) in enumerate(_describe(dataset)):
+            samples.append(Sample(len(samples), label, part, picture))
+            places.append((dataset, index))
+    return samples, places
 
 
 def _innermost(dataset: Any) -> Any:

@@ -1,0 +1,112 @@
+"""Operations and energy for one sample, by the 45 nm estimates that SAD-SNN uses."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from event_transfer.analysis import tables
+from event_transfer.models import Classifier
+
+MAC_JOULES, ADD_JOULES = 4.6e-12, 0.9e-12
+
+
+@dataclass(frozen=True)
+class LayerCost:
+    """`macs` are those of one frame. `rate` is its input's mean, or None if that is not spikes.
+
+    Spikes cost `rate steps macs` additions, its synaptic operations. Other inputs cost every MAC.
+    """
+
+    name: str
+    macs: int
+    steps: int
+    rate: float | None
+
+    @property
+    def sops(self) -> float:
+        return (self.rate or 0) * self.steps * self.macs
+
+    @property
+    def joules(self) -> float:
+        return MAC_JOULES * self.steps * self.macs if self.rate is None else ADD_JOULES * self.sops
+
+    @property
+    def ann_joules(self) -> float:
+        return MAC_JOULES * self.macs
+
+
+@dataclass(frozen=True)
+class Energy:
+    """`print` gives its table. `ann_joules` is for the same layers as an ANN, on one frame."""
+
+    layers: list[LayerCost]
+
+    def totals(self) -> dict[str, float]:
+        return {name: sum(getattr(layer, name) for layer in self.layers) for name in _FIGURES}
+
+    def as_dict(self) -> dict[str, Any]:
+        names = ("name", "rate", *_FIGURES)
+        return self.totals() | {"layers": [{n: getattr(c, n) for n in names} for c in self.layers]}
+
+    def __str__(self) -> str:
+        rows = self.as_dict()["layers"]
+        rows.append({"name": "all", "rate": None, **self.totals()})
+        return tables.as_text(
+            [
+                {
+                    "layer": row["name"],
+                    "input rate": "" if row["rate"] is None else f"{row['rate']:.3f}",
+                }
+                | {title: f"{row[name] * unit:,.3f}" for name, (title, unit) in _FIGURES.items()}
+                for row in rows
+            ]
+        )
+
+
+_FIGURES = {
+    "macs": ("M MACs", 1e-6),
+    "sops": ("M SOPs", 1e-6),
+    "joules": ("µJ", 1e6),
+    "ann_joules": ("µJ as an ANN", 1e6),
+}
+
+
+@torch.no_grad()
+def measure_energy(model: Classifier, frames: Tensor | Iterable[Tensor]) -> Energy:
+    """The mean cost of each convolution and linear layer, on one or more batches `[T, B, C, H, W]`.
+
+    The first layer multiplies, and only once where all steps show the same image. So does every
+    layer of an ANN, and one whose input can be negative.
+    """
+    model = copy.deepcopy(model).eval()
+    model.fuse(False)
+    sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(4, dtype=torch.float64))
+
+    def count(name: str, layer: Any, inputs: tuple[Tensor], output: Tensor) -> None:
+        x, macs = inputs[0], output.numel() * layer.weight[0].numel()
+        sums[name] += torch.tensor([macs, x.numel(), x.sum(), (x < 0).any()], dtype=torch.float64)
+
+    for name, layer in model.named_modules():
+        if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear):
+            layer.register_forward_hook(partial(count, name.removeprefix("backbone.")))
+    shown, still = 0, True
+    for batch in [frames] if isinstance(frames, Tensor) else frames:
+        model(batch)
+        steps, shown = len(batch), shown + batch.shape[0] * batch.shape[1]
+        still = still and bool((batch == batch[0]).all())
+
+    layers: list[LayerCost] = []
+    for name, found in sums.items():
+        macs, values, total, signed = found.tolist()
+        spikes = model.spiking and layers and not signed
+        runs = 1 if still and not layers else steps
+        layers.append(
+            LayerCost(name, round(macs / shown), runs, total / values if spikes else None)
+        )
+    return Energy(layers)

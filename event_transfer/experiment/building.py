@@ -1,0 +1,129 @@
+"""From a request to the task that is trained, and the path that it takes."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+
+from event_transfer.config import Config
+from event_transfer.data.examples import Examples
+from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime, repays_compiling
+from event_transfer.engine.task import Task
+from event_transfer.errors import InputError
+from event_transfer.experiment.data import RunData
+from event_transfer.experiment.methods import method_of
+from event_transfer.experiment.networks import is_own, network_of
+from event_transfer.experiment.sources import Request
+from event_transfer.experiment.teachers import (
+    check_teacher,
+    fit_to_classes,
+    kind_of,
+    open_teacher,
+    train_teacher,
+)
+from event_transfer.losses import DistillationLoss
+from event_transfer.models import Classifier, check_model, create_model
+from event_transfer.models.stages import map_sizes, pair_by_name, pair_by_size, stages
+from event_transfer.models.teacher import Teacher
+from event_transfer.progress import say
+from event_transfer.runs import Run
+from event_transfer.tasks import Distill
+
+
+def check_request(asked: Request) -> None:
+    """What can be checked without reading any data."""
+    config, method = asked.config, method_of(asked.config)
+    choose_device(config.device)
+    if config.of_images and method.uses_static:
+        raise InputError(
+            f"{config.recipe} has no recordings to transfer to: its method is baseline"
+        )
+    if is_own(asked.model):
+        with seeded(0, torch.device("cpu")):
+            _create_model(asked, classes=1)
+    else:
+        check_model(config.model, config.size)
+    if asked.teacher is not None:
+        if not (config.of_images or method.uses_static):
+            raise InputError(f"a teacher guides the static stream, and {config.method} has none")
+        check_teacher(asked.teacher, config)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """The caller's random state is put back afterwards."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu.index].manual_seed(seed)
+        yield
+
+
+def build_task(
+    asked: Request, data: RunData, device: torch.device, train: Callable[..., Run]
+) -> tuple[Task, Examples | None]:
+    """The task and, for a teacher, its pictures. `train` trains a teacher."""
+    config = data.config
+    task = method_of(config).build(_create_model(asked, len(data.pairs.classes)), config)
+    loss = DistillationLoss(config.distill, config.reduction, config.alpha)
+    unused = () if config.teacher and loss.kind.sad else ("alpha", "stages")
+    if given := [name for name in unused if getattr(config, name) is not None]:
+        say(f"note: only SAD from a teacher uses {' and '.join(given)}, and this run has none")
+    if asked.teacher is None:
+        return task, None
+    # The student's weights and dropout are the same with any teacher.
+    with seeded(0, device):
+        teacher, kind = open_teacher(asked.teacher, data), kind_of(asked.teacher)
+        pairs = _pair_stages(config, task.model, teacher) if loss.kind.sad else []
+        pictures = data.pictures(teacher.size)
+        if kind == "named":
+            teacher = train_teacher(data, pictures, teacher.size, train)
+        teacher.to(device)
+        if kind == "pretrained" and loss.kind.logits:
+            fit_to_classes(teacher, pictures, device)
+    if kind in ("pretrained", "own"):
+        say("note: what this teacher was trained on cannot be checked for test pictures")
+    return Distill(task, teacher, loss, pairs), pictures
+
+
+def choose_path(
+    config: Config, task: Task, batch_size: int, steps: int, device: torch.device
+) -> Runtime:
+    """Choose the runtime, and put the task on it."""
+    model = task.model
+    updates = method_of(config).streams * batch_size * config.time_steps * model.count_neurons()
+    reason = None if config.fused else "fused = false"
+    if not model.backbone.fusable:
+        reason = "the network's layers are spikingjelly's"
+    elif config.fused == "auto" and not repays_compiling(updates * steps, updates):
+        reason = "the run is too short to repay compiling"
+    runtime = choose_runtime(device, config.precision, reason, config.int8 and config.spiking)
+    model.fuse(runtime.path == "fused", runtime.int8)
+    task.to(device)
+    if isinstance(task, Distill) and isinstance(task.teacher.network, Classifier):
+        task.teacher.network.fuse(runtime.path == "fused")
+    return runtime
+
+
+def _create_model(asked: Request, classes: int) -> Classifier:
+    config = asked.config
+    settings = config.model_dump(
+        include={"size", "norm", "width", "spiking", "recompute", "time_steps"}
+    )
+    return create_model(network_of(asked.model), classes, channels=config.channels, **settings)
+
+
+def _pair_stages(config: Config, student: Classifier, teacher: Teacher) -> list[tuple[str, str]]:
+    probe = copy.deepcopy(student).eval().requires_grad_(False)
+    probe.fuse(False)
+    mine = map_sizes(probe.backbone, torch.zeros(config.time_steps, 2, *student.frame))
+    _, theirs = teacher.try_out()
+    if config.stages:
+        pairs = pair_by_name(config.stages, mine, theirs)
+    else:
+        last = stages(probe.backbone, mine), stages(teacher.body, theirs)
+        pairs = pair_by_size(*last, same_input=teacher.size == config.size)
+    say("stages: " + ", ".join(f"{s}:{t} ({mine[s]} and {theirs[t]} px)" for s, t in pairs))
+    return pairs

@@ -1,0 +1,84 @@
+"""The feature maps of any network, by the names of its modules."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from torch import Tensor, nn
+
+from event_transfer.errors import InputError, check_choice
+
+Sizes = dict[str, int]
+
+
+@contextmanager
+def tapped(network: nn.Module, names: Iterable[str]) -> Iterator[dict[str, Tensor]]:
+    """Inside, the dict collects each named module's first output, in the order that they come."""
+    outputs: dict[str, Tensor] = {}
+
+    def keep(name: str, _: nn.Module, inputs: Any, output: Any) -> None:
+        if isinstance(first := output[0] if isinstance(output, tuple) else output, Tensor):
+            outputs.setdefault(name, first)
+
+    with ExitStack() as hooks:
+        for name in names:
+            hooks.enter_context(
+                network.get_submodule(name).register_forward_hook(partial(keep, name))
+            )
+        yield outputs
+
+
+def map_sizes(network: nn.Module, sample: Tensor) -> Sizes:
+    """The side of the map from each module that gives one, for a square `sample`.
+
+    Outputs with other axes, or with their channels or tokens last, are no maps.
+    """
+    with tapped(network, (name for name, _ in network.named_modules() if name)) as outputs:
+        network(sample)
+    shapes = {name: x.shape for name, x in outputs.items() if x.ndim == sample.ndim}
+    return {name: shape[-1] for name, shape in shapes.items() if shape[-2] == shape[-1] > 1}
+
+
+def stages(network: nn.Module, sizes: Sizes) -> Sizes:
+    """At each resolution, the last module that is not a bare convolution.
+
+    One inside a block that goes on to change the resolution counts only if there is no other.
+    """
+
+    def is_outside(name: str) -> bool:
+        return all(size == sizes[name] for n, size in sizes.items() if name.startswith(f"{n}."))
+
+    names = [name for name in sizes if not isinstance(network.get_submodule(name), nn.Conv2d)]
+    last = {sizes[name]: name for name in sorted(names, key=is_outside)}
+    return {last[size]: size for size in sorted(last, reverse=True)}
+
+
+def pair_by_size(student: Sizes, teacher: Sizes, same_input: bool) -> list[tuple[str, str]]:
+    """Stages of equal size. If there are none or the inputs differ, in order from the last."""
+    equal = [(s, t) for s in student for t in teacher if student[s] == teacher[t]]
+    pairs = (
+        equal
+        if equal and same_input
+        else [*zip(reversed(student), reversed(teacher), strict=False)][::-1]
+    )
+    if not pairs:
+        raise InputError(
+            f"the {'teacher' if student else 'student'} has no feature maps to compare"
+        )
+    return pairs
+
+
+def pair_by_name(text: str, student: Sizes, teacher: Sizes) -> list[tuple[str, str]]:
+    """`student:teacher` pairs, with commas between them."""
+    pairs = []
+    for pair in text.split(","):
+        mine, colon, theirs = (part.strip() for part in pair.partition(":"))
+        if not colon:
+            raise InputError(
+                f"stages takes STUDENT:TEACHER pairs with commas between; got {pair!r}"
+            )
+        check_choice("student stage", mine, student)
+        check_choice("teacher stage", theirs, teacher)
+        pairs.append((mine, theirs))
+    return pairs
