@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -59,5 +60,12 @@ class Augmentation:
 def _warp(matrices: Tensor, x: Tensor) -> Tensor:
     # Frames become channels, so that one warp moves them together.
     channels = x.reshape(len(x), -1, *x.shape[-2:])
-    grid = functional.affine_grid(matrices, list(channels.shape), align_corners=False)
+    grid = (matrices @ _places(*x.shape[-2:], x.device)).mT.unflatten(1, x.shape[-2:])
     return functional.grid_sample(channels, grid, "nearest", align_corners=False).view_as(x)
+
+
+@cache
+def _places(height: int, width: int, device: torch.device) -> Tensor:
+    """(x, y, 1) of each pixel, `[3, H W]`. `affine_grid` would make them anew for each sample."""
+    y, x = np.meshgrid(*((2 * np.arange(n) + 1) / n - 1 for n in (height, width)), indexing="ij")
+    return send(np.stack([x, y, np.ones_like(x)], dtype=np.float32).reshape(3, -1), device)

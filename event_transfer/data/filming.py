@@ -46,15 +46,16 @@ class FittedCamera(nn.Module):
 
     def forward(self, images: Tensor, random: np.random.Generator) -> Tensor:
         views = self._views(self._scene(images), self._paths(len(images), random))
-        changes = views.diff(dim=1).unflatten(1, (self.time_steps, -1))
-        on = changes.relu().sum(2)
-        counts = torch.stack([on - changes.sum(2), on], 2)
-        counts = (counts - self.log_threshold.exp()).relu() + self.log_noise.exp()
-        return (counts * self.log_gain.exp()[:, None, None]).clamp_max(self.ceiling)
+        # In place where autograd allows it: this runs at every training step.
+        on = views.diff(dim=1).relu_().unflatten(1, (self.time_steps, -1)).sum(2)
+        net = views[:, :: len(self.speed) // self.time_steps].diff(dim=1)
+        counts = torch.stack([net.neg_().add_(on), on], 2).sub_(self.log_threshold.exp()).relu_()
+        gain = self.log_gain.exp()[:, None, None]
+        return torch.addcmul(gain * self.log_noise.exp(), counts, gain).clamp_max_(self.ceiling)
 
     def framed(self, pictures: Tensor) -> Tensor:
         """`[B, C, H, W]` as the middle of the path shows them, at any resolution."""
-        return self._views(pictures, 0.1 * self.offset)
+        return self._views(pictures, 0.1 * self.offset[None])
 
     def _scene(self, images: Tensor) -> Tensor:
         knots = torch.arange(_TONES, device=images.device)[:, None, None] / _TONES
@@ -79,14 +80,20 @@ class FittedCamera(nn.Module):
             _interpolation(cells, paths[..., axis], (0.1 * self.zoom[axis]).exp())
             for axis, cells in ((1, scene.shape[2]), (0, scene.shape[3]))
         )
-        return rows @ scene @ columns.mT
+        # All views' rows in one product, so that the scene is not copied for each.
+        tall = rows.flatten(-3, -2).unsqueeze(-3) @ scene
+        return tall.view(len(scene), -1, *scene.shape[2:]) @ columns.mT
 
 
 def _interpolation(cells: int, shifts: Tensor, scale: Tensor) -> Tensor:
     """`[..., cells, cells]`: each cell's weights over those it sees. The edge goes on for ever."""
-    centres = torch.arange(cells, device=shifts.device) - (cells - 1) / 2
-    seen = ((centres + shifts[..., None] * (cells / 2)) * scale).clamp(centres[0], centres[-1])
-    return (1 - (seen[..., None] - centres).abs()).relu()
+    middle = (cells - 1) / 2
+    centres = torch.arange(cells, device=shifts.device) - middle
+    seen = ((centres + shifts[..., None] * (cells / 2)) * scale + middle).clamp(0, cells - 1)
+    left = seen.detach().floor()
+    neighbours = torch.stack([left, (left + 1).clamp_max(cells - 1)], -1).long()
+    weights = torch.stack([left + 1 - seen, seen - left], -1)
+    return seen.new_zeros(*seen.shape, cells).scatter_add_(-1, neighbours, weights)
 
 
 @torch.inference_mode(False)

@@ -141,8 +141,10 @@ class PairedLoader:
             pictures = self.pictures.scaled(chosen)
             pictures = augment(self.camera.framed(pictures) if self.camera else pictures)
         slides = self.sliding.draw(len(classes), step / self.steps, random)
-        slid = send(slides | (self._images.counts[classes] == 0), self.device)
-        static = torch.where(slid[..., None, None, None], events, augment(frames).transpose(0, 1))
+        slides = slides | (self._images.counts[classes] == 0)
+        static, slid = augment(frames).transpose(0, 1), send(slides, self.device)
+        if slides.any() or not self.camera:
+            static = torch.where(slid[..., None, None, None], events, static)
         return static, slid, pictures
 
     def _fit_camera(self) -> FittedCamera:

@@ -15,6 +15,9 @@ from event_transfer.errors import InputError
 from event_transfer.progress import bar
 
 
+_AHEAD = 4
+
+
 class Batches(Protocol):
     steps: int
     steps_per_epoch: int
@@ -30,9 +33,9 @@ def fit(take_step: Step, batches: Batches, schedule: Schedule) -> Iterator[dict[
             take_step.task.train()
             steps = range(first, min(first + batches.steps_per_epoch, batches.steps))
             logged: list[Tensor] = []
-            for step in steps:
+            for step, batch in zip(steps, _drawn_ahead(batches, steps), strict=True):
                 lr = schedule.at(step, batches.steps)
-                outcome = take_step(batches[step], lr)
+                outcome = take_step(batch, lr)
                 figures = [*outcome.losses.values(), *outcome.metrics.values()]
                 logged.append(torch.stack([figure.detach() for figure in figures]))
                 advance()
@@ -43,6 +46,12 @@ def fit(take_step: Step, batches: Batches, schedule: Schedule) -> Iterator[dict[
                 "lr": lr,
                 **_summarise(outcome, torch.stack(logged).mean(0).tolist(), epoch),
             }
+
+
+def _drawn_ahead(batches: Batches, steps: range) -> Iterator[Any]:
+    """A few at a time: after a step has emptied the caches, the first takes twice as long."""
+    for first in range(0, len(steps), _AHEAD):
+        yield from [batches[step] for step in steps[first : first + _AHEAD]]
 
 
 @torch.no_grad()
