@@ -69,7 +69,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
 
     teacher: str | None = None
     distill: Literal["sad", "logits", "multi-level", "temporal", "ckd"] = "sad"
-    reduction: Literal["l2", "squared"] = "squared"
+    reduction: Literal["l2", "squared"] = "l2"
     alpha: NonNegativeFloat | None = None
     stages: str | None = None
     teacher_width: PositiveFloat = 1.0

@@ -23,11 +23,11 @@ class SADLoss(nn.Module):
     where sizes do, the larger S is average-pooled. `counted` `[B]` leaves samples out.
 
     >>> maps = torch.rand(4, 16, 8, 8)
-    >>> float(SADLoss()([3 * maps[None]], [maps])) < 1e-6
+    >>> float(SADLoss()([3 * maps[None]], [maps])) < 1e-5
     True
     """
 
-    def __init__(self, reduction: Reduction = "squared") -> None:
+    def __init__(self, reduction: Reduction = "l2") -> None:
         super().__init__()
         check_choice("reduction", reduction, get_args(Reduction))
         self.reduction = reduction
