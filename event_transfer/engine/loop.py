@@ -14,7 +14,6 @@ from event_transfer.engine.task import Outcome
 from event_transfer.errors import InputError
 from event_transfer.progress import bar
 
-
 _AHEAD = 4
 
 
