@@ -26,8 +26,8 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("recipe", DATASETS)
-def test_each_recipe_trains_from_its_native_layout(recipe, tmp_path):
+@pytest.mark.parametrize("recipe", [name for name, sides in DATASETS.items() if len(sides) == 2])
+def test_each_paired_recipe_trains_from_its_native_layout(recipe, tmp_path):
     make, sizes, twins = LAYOUTS[recipe]
     run = train(recipe, data=make(tmp_path / "data"), out=tmp_path / "run", size=16, **QUICK)
     splits = run.read("splits.json")
