@@ -1,6 +1,5 @@
 """Operations and energy for one sample, by the 45 nm estimates that SAD-SNN uses."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -84,8 +83,7 @@ def measure_energy(model: Classifier, frames: Tensor | Iterable[Tensor]) -> Ener
     The first layer multiplies, and only once where all steps show the same image. So does every
     layer of an ANN, and one whose input can be negative.
     """
-    model = copy.deepcopy(model).eval()
-    model.fuse(False)
+    model = model.probe()
     sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(4, dtype=torch.float64))
 
     def count(name: str, layer: Any, inputs: tuple[Tensor], output: Tensor) -> None:

@@ -63,5 +63,10 @@ class Examples:
         return values / 255 if values.dtype == torch.uint8 else values
 
 
+def in_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
+    """The last one may be shorter."""
+    return np.split(indices, range(size, len(indices), size))
+
+
 def send(array: np.ndarray, device: torch.device) -> Tensor:
     return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from event_transfer.data.examples import Examples
+from event_transfer.data.examples import Examples, in_batches
 from event_transfer.errors import InputError
 from event_transfer.models import Classifier, Output
 from event_transfer.progress import bar
@@ -54,7 +54,7 @@ def episode_classes(examples: Examples, ways: int, shots: int) -> list[np.ndarra
 @torch.no_grad()
 def _apply(model: Classifier, examples: Examples, keep: Callable[[Output], Tensor]) -> Tensor:
     model.eval()
-    batches = np.split(np.arange(len(examples)), range(_BATCH, len(examples), _BATCH))
+    batches = in_batches(np.arange(len(examples)), _BATCH)
     kept = []
     with bar("scoring", len(batches)) as advance:
         for indices in batches:

@@ -1,6 +1,5 @@
 """From a request to the task that is trained, and the path that it takes."""
 
-import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -116,8 +115,7 @@ def _create_model(asked: Request, classes: int) -> Classifier:
 
 
 def _pair_stages(config: Config, student: Classifier, teacher: Teacher) -> list[tuple[str, str]]:
-    probe = copy.deepcopy(student).eval().requires_grad_(False)
-    probe.fuse(False)
+    probe = student.probe()
     mine = map_sizes(probe.backbone, torch.zeros(config.time_steps, 2, *student.frame))
     _, theirs = teacher.try_out()
     if config.stages:

@@ -10,7 +10,7 @@ from event_transfer.analysis import Energy, measure_energy
 from event_transfer.config import IMAGE_RECIPES, Config, read_settings
 from event_transfer.data.cache import Loaded
 from event_transfer.data.collection import Collection, class_names, name_key
-from event_transfer.data.examples import Examples
+from event_transfer.data.examples import Examples, in_batches
 from event_transfer.engine.runtime import choose_device, repays_compiling
 from event_transfer.engine.scoring import accuracy, few_shot_accuracy
 from event_transfer.errors import InputError, some
@@ -58,7 +58,7 @@ def energy(run: str | os.PathLike[str], *, model: Model | None = None) -> Energy
     loaded = load_model(run, model=model)
     _, _, examples = _test_examples(Run.open(run), loaded.class_names, None, None)
     chosen = np.random.default_rng(0).permutation(len(examples))[:256]
-    batches = np.split(chosen, range(32, len(chosen), 32))
+    batches = in_batches(chosen, 32)
     return measure_energy(loaded, (examples.scaled(batch).transpose(0, 1) for batch in batches))
 
 

@@ -11,7 +11,7 @@ from filelock import FileLock
 from event_transfer.config import Config, resolve
 from event_transfer.data.cache import short_hash
 from event_transfer.data.collection import name_key
-from event_transfer.data.examples import Examples, send
+from event_transfer.data.examples import Examples, in_batches, send
 from event_transfer.errors import InputError, some, unknown
 from event_transfer.experiment.data import RunData
 from event_transfer.experiment.networks import Model, is_own, network_of
@@ -106,7 +106,7 @@ def train_teacher(
 
 def fit_to_classes(teacher: Teacher, pictures: Examples, device: torch.device) -> None:
     order = np.random.default_rng(0).permutation(len(_with_every_class(pictures)))[:_PROBE_PICTURES]
-    batches = np.split(order, range(_PROBE_BATCH, len(order), _PROBE_BATCH))
+    batches = in_batches(order, _PROBE_BATCH)
     with bar("fitting the teacher to the classes", len(batches)) as advance:
 
         def batch(chosen: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:

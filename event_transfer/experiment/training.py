@@ -46,8 +46,7 @@ def train(
 
     `settings` override those of the file `config`, which override the recipe's. `events` and
     `static` are folders, or tonic and torchvision datasets. `model` and `teacher` may be modules.
-    `out` must be new or empty, and
-    defaults to a new folder under `runs/`.
+    `out` must be new or empty, and defaults to a new folder under `runs/`.
     """
     started = time.perf_counter()
     asked = request(recipe, config, settings)

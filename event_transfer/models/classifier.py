@@ -58,13 +58,18 @@ class Classifier(nn.Module):
             elif isinstance(module, SpikeConv):
                 module.int8 = int8
 
+    def probe(self) -> "Classifier":
+        """A frozen, unfused copy to hook and measure, which leaves this one as it is."""
+        probe = copy.deepcopy(self).eval().requires_grad_(False)
+        probe.fuse(False)
+        return probe
+
     def count_neurons(self) -> int:
         """How many neurons that could be fused one frame passes through."""
         if not self.backbone.fusable:
             return 0
         counts: list[int] = []
-        probe = copy.deepcopy(self).eval()
-        probe.fuse(False)
+        probe = self.probe()
         for module in probe.modules():
             if isinstance(module, Spiking):
                 module.register_forward_pre_hook(lambda _, inputs: counts.append(inputs[0].numel()))
