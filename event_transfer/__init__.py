@@ -7,15 +7,21 @@ if TYPE_CHECKING:
     from event_transfer.analysis import measure_energy as measure_energy
     from event_transfer.data.formats import read_events as read_events
     from event_transfer.data.frames import to_frames as to_frames
+    from event_transfer.engine.detections import detect as detect
     from event_transfer.errors import InputError as InputError
-    from event_transfer.experiment import compare as compare
-    from event_transfer.experiment import distill as distill
-    from event_transfer.experiment import energy as energy
-    from event_transfer.experiment import evaluate as evaluate
-    from event_transfer.experiment import load_model as load_model
-    from event_transfer.experiment import load_pairs as load_pairs
-    from event_transfer.experiment import train as train
+    from event_transfer.experiment.analysing import Analysis as Analysis
+    from event_transfer.experiment.analysing import energy as energy
+    from event_transfer.experiment.comparing import compare as compare
+    from event_transfer.experiment.data import load_pairs as load_pairs
+    from event_transfer.experiment.evaluation import evaluate as evaluate
+    from event_transfer.experiment.exporting import export as export
+    from event_transfer.experiment.predicting import predict as predict
+    from event_transfer.experiment.reporting import report as report
+    from event_transfer.experiment.saved_model import load_model as load_model
+    from event_transfer.experiment.training import distill as distill
+    from event_transfer.experiment.training import train as train
     from event_transfer.losses import CKALoss as CKALoss
+    from event_transfer.losses import DetectionLoss as DetectionLoss
     from event_transfer.losses import DistillationLoss as DistillationLoss
     from event_transfer.losses import KnowledgeTransferLoss as KnowledgeTransferLoss
     from event_transfer.losses import LogitLoss as LogitLoss
@@ -27,7 +33,9 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that `--help` loads no torch and a loss loads nothing but torch.
 _HOMES = {
+    "Analysis": "experiment.analysing",
     "CKALoss": "losses",
+    "DetectionLoss": "losses",
     "DistillationLoss": "losses",
     "InputError": "errors",
     "KnowledgeTransferLoss": "losses",
@@ -36,17 +44,21 @@ _HOMES = {
     "SADLoss": "losses",
     "TETLoss": "losses",
     "TemporalLogitLoss": "losses",
-    "compare": "experiment",
+    "compare": "experiment.comparing",
     "create_model": "models",
-    "distill": "experiment",
-    "energy": "experiment",
-    "evaluate": "experiment",
-    "load_model": "experiment",
-    "load_pairs": "experiment",
+    "detect": "engine.detections",
+    "distill": "experiment.training",
+    "energy": "experiment.analysing",
+    "evaluate": "experiment.evaluation",
+    "export": "experiment.exporting",
+    "load_model": "experiment.saved_model",
+    "load_pairs": "experiment.data",
     "measure_energy": "analysis",
+    "predict": "experiment.predicting",
     "read_events": "data.formats",
+    "report": "experiment.reporting",
     "to_frames": "data.frames",
-    "train": "experiment",
+    "train": "experiment.training",
 }
 __all__ = list(_HOMES)
 

@@ -38,6 +38,17 @@ def reading(source: object) -> Iterator[None]:
         raise InputError(cause if named else f"{source}: {cause or repr(error)}") from error
 
 
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the import of a library that only the extra `name` installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'this needs {error.name}: pip install "event-transfer[{name}]"'
+        ) from error
+
+
 def some(names: Collection[object], most: int = 8) -> str:
     """A list for a one-line message: the first few names, and how many more there are."""
     shown = ", ".join(map(str, islice(names, most)))

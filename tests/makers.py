@@ -133,3 +133,20 @@ def nmnist(root):
     for part, index in itertools.product(("Train", "Test"), range(10)):
         write_bin(root / f"NMNIST/{part}/{index % 2}/{index + 1:05}.bin", events(sensor=(34, 34)))
     return root
+
+
+def boxes(root, count=6, parts=("train", "val"), names=("square", "bar")):
+    """YOLO's layout: a red square and a green bar on noise, in images of 96 x 64."""
+    for part, number in itertools.product(parts, range(count)):
+        random = np.random.default_rng(next(_seeds))
+        pixels, rows = random.integers(40, size=(64, 96, 3), dtype="u1"), []
+        for label, (width, height) in enumerate([(18, 18), (36, 10)]):
+            x, y = 48 * label + random.integers(48 - width), random.integers(64 - height)
+            pixels[y : y + height, x : x + width, label] = 255
+            box = (x + width / 2) / 96, (y + height / 2) / 64, width / 96, height / 64
+            rows.append(" ".join(map(str, (label, *box))))
+        Image.fromarray(pixels).save(place(root / f"images/{part}/{number}.png"))
+        place(root / f"labels/{part}/{number}.txt").write_text("\n".join(rows) + "\n")
+    if names:
+        (root / "classes.txt").write_text("\n".join(names), encoding="utf-8")
+    return root

@@ -95,7 +95,8 @@ class Comparison:
     def _row(self, variant: Variant) -> dict[str, Any]:
         score, best = variant.runs[0].score, max(self._rivals(variant), key=lambda v: v.mean)
         difference = variant.mean - best.mean
-        noise = margin(variant.accuracies, best.accuracies, score.recordings)
+        trials = score.detection["boxes"] if score.detection else score.recordings
+        noise = margin(variant.accuracies, best.accuracies, trials)
         verdict = "worse" if -difference > noise else "within the noise"
         if variant is best:
             verdict, noise = "best", math.nan

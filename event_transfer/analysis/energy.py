@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from event_transfer.analysis import tables
-from event_transfer.models import Classifier
+from event_transfer.models import Network
 
 MAC_JOULES, ADD_JOULES = 4.6e-12, 0.9e-12
 
@@ -42,30 +42,43 @@ class LayerCost:
 
 @dataclass(frozen=True)
 class Energy:
-    """`print` gives its table. `ann_joules` is for the same layers as an ANN, on one frame."""
+    """`print` gives its table. `ann_joules` is for the same layers as an ANN, on one frame.
+
+    `seconds` is the time that a sample took, if it was timed.
+    """
 
     layers: list[LayerCost]
+    seconds: float | None = None
 
     def totals(self) -> dict[str, float]:
         return {name: sum(getattr(layer, name) for layer in self.layers) for name in _FIGURES}
 
     def as_dict(self) -> dict[str, Any]:
         names = ("name", "rate", *_FIGURES)
-        return self.totals() | {"layers": [{n: getattr(c, n) for n in names} for c in self.layers]}
+        layers = [{name: getattr(layer, name) for name in names} for layer in self.layers]
+        return self.totals() | {"seconds": self.seconds, "layers": layers}
+
+    @staticmethod
+    def cells(row: dict[str, Any]) -> dict[str, str]:
+        return {title: f"{row[name] * unit:,.3f}" for name, (title, unit) in _FIGURES.items()}
 
     def __str__(self) -> str:
         rows = self.as_dict()["layers"]
         rows.append({"name": "all", "rate": None, **self.totals()})
-        return tables.as_text(
+        table = tables.as_text(
             [
                 {
                     "layer": row["name"],
                     "input rate": "" if row["rate"] is None else f"{row['rate']:.3f}",
                 }
-                | {title: f"{row[name] * unit:,.3f}" for name, (title, unit) in _FIGURES.items()}
+                | self.cells(row)
                 for row in rows
             ]
         )
+        timed = (
+            f"\n{1e3 * self.seconds:,.2f} ms for a sample, unfused in fp32" if self.seconds else ""
+        )
+        return table + timed
 
 
 _FIGURES = {
@@ -77,7 +90,7 @@ _FIGURES = {
 
 
 @torch.no_grad()
-def measure_energy(model: Classifier, frames: Tensor | Iterable[Tensor]) -> Energy:
+def measure_energy(model: Network, frames: Tensor | Iterable[Tensor]) -> Energy:
     """The mean cost of each convolution and linear layer, on one or more batches `[T, B, C, H, W]`.
 
     The first layer multiplies, and only once where all steps show the same image. So does every
@@ -88,7 +101,9 @@ def measure_energy(model: Classifier, frames: Tensor | Iterable[Tensor]) -> Ener
 
     def count(name: str, layer: Any, inputs: tuple[Tensor], output: Tensor) -> None:
         x, macs = inputs[0], output.numel() * layer.weight[0].numel()
-        sums[name] += torch.tensor([macs, x.numel(), x.sum(), (x < 0).any()], dtype=torch.float64)
+        sums[name] += torch.tensor(
+            [macs, x.numel(), float(x.sum()), bool((x < 0).any())], dtype=torch.float64
+        )
 
     for name, layer in model.named_modules():
         if isinstance(layer, nn.Conv1d | nn.Conv2d | nn.Linear):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from event_transfer.cli import data, runs
+from event_transfer.cli import data, training, using
 from event_transfer.errors import InputError
 
 app = typer.Typer(
@@ -14,11 +14,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(runs.train)
-app.command()(runs.distill)
-app.command()(runs.compare)
-app.command()(runs.evaluate)
-app.command()(runs.energy)
+app.command()(training.train)
+app.command()(training.distill)
+app.command()(training.compare)
+app.command()(using.evaluate)
+app.command()(using.predict)
+app.command()(using.report)
+app.command()(using.energy)
+app.command()(using.export)
 app.add_typer(data.app, name="data")
 
 

@@ -1,4 +1,4 @@
-"""`data check`, `data show` and `data simulate`."""
+"""`data check`, `data show`, `data simulate` and `data ranfh`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 
 import event_transfer
 from event_transfer.cli import options
-from event_transfer.config import IMAGE_RECIPES
+from event_transfer.config import DETECTION_RECIPES, IMAGE_RECIPES
 from event_transfer.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def check(
 
     findings = check_data(**options.given(context))
     if findings.data:
-        _print_counts(findings.data.pairs)
+        _print_counts(findings.data.pairs, findings.data.images.names)
         used = findings.data.config
         print(f"{used.input}: {getattr(used, used.side) or 'built in'}")
         print(f"twins: {findings.data.pairs.twins}")
@@ -66,17 +66,21 @@ def show(
     config: options.ConfigFile = None,
     assignments: options.Assignments = None,
 ) -> None:
-    """Draw static images beside the frames of recordings of their class."""
-    from event_transfer.data.picture import draw_pairs
+    """Draw static images beside the frames of recordings of their class, or with their boxes."""
+    from event_transfer.data.picture import draw_boxes, draw_pairs
 
     if out.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg"):
         raise InputError(f"--out must end in .png, .pdf, .svg or .jpg; got {out}")
-    if recipe in IMAGE_RECIPES:
+    if recipe in IMAGE_RECIPES and recipe not in DETECTION_RECIPES:
         raise InputError(f"{recipe} has no recordings to draw")
     if out.exists():
         raise InputError(f"{out} already exists: choose another --out")
     settings = options.given(context, "out", "rows") | {"device": "cpu"}
-    draw_pairs(event_transfer.load_pairs(**settings).data, rows, out)
+    pairs = event_transfer.load_pairs(**settings).data
+    if recipe in DETECTION_RECIPES:
+        draw_boxes(pairs.train, rows, out)
+    else:
+        draw_pairs(pairs, rows, out)
     print(f"saved {out}")
 
 
@@ -104,7 +108,23 @@ def simulate(
     print(f"wrote {count:,} simulated recordings to {out}")
 
 
-def _print_counts(pairs: "PairedData") -> None:
+@app.command()
+def ranfh(
+    out: Annotated[Path, Argument(metavar="OUT", help="A new folder for the images and labels.")],
+    count: Annotated[int, Option(metavar="N", min=2, help="Images; a fifth are for val.")] = 5248,
+    preset: Annotated[
+        str, Option(metavar="released|paper", help="As the released data, or as Table A1.")
+    ] = "released",
+    seed: Annotated[int, Option(metavar="N", min=0, help="Seed of the signals and noise.")] = 0,
+) -> None:
+    """Generate spectrograms of frequency-hopping signals, with a box for each hop."""
+    from event_transfer.data.hopping import generate
+
+    generate(out, count, preset, seed)
+    print(f"wrote {count:,} simulated spectrograms to {out}")
+
+
+def _print_counts(pairs: "PairedData", box_classes: list[str]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
@@ -113,7 +133,12 @@ def _print_counts(pairs: "PairedData") -> None:
     columns = (
         Column(name, f"{count.total():,}", justify="right") for name, count in counts.items()
     )
-    table = Table(Column("class", "all", overflow="fold"), *columns, box=None, show_footer=True)
-    for name in dict.fromkeys([*pairs.classes, *pairs.test.classes]):
+    table = Table(
+        Column("boxes of" if box_classes else "class", "all", overflow="fold"),
+        *columns,
+        box=None,
+        show_footer=True,
+    )
+    for name in box_classes or dict.fromkeys([*pairs.classes, *pairs.test.classes]):
         table.add_row(name, *(f"{count[name]:,}" for count in counts.values()))
     Console(markup=False, emoji=False, highlight=False).print(table)

@@ -22,7 +22,7 @@ Model = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="vggsnn, resnet18, resnet19, small and more, or your FILE.py:FUNCTION.",
+        help="vggsnn, resnet18, resnet19, small, spikeyolo and more, or your FILE.py:FUNCTION.",
     ),
 ]
 Teacher = Annotated[
@@ -46,6 +46,9 @@ MaxSteps = Annotated[
 BatchSize = Annotated[int | None, Option(metavar="N", help="Recordings in each step.")]
 Device = Annotated[str | None, Option(metavar="D", help="cpu, cuda, cuda:1... [default: auto]")]
 TimeSteps = Annotated[int | None, Option(metavar="T", help="Frames for each recording.")]
+Levels = Annotated[
+    int | None, Option(metavar="D", help="The most spikes that SpikeYOLO's neurons fire in a step.")
+]
 EventsPerClass = Annotated[
     int | None, Option(metavar="K", help="Use only K labelled recordings of each class.")
 ]

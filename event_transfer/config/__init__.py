@@ -9,9 +9,10 @@ from event_transfer.config.reading import (
     read_variants,
     read_variations,
 )
-from event_transfer.config.schema import IMAGE_RECIPES, Config
+from event_transfer.config.schema import DETECTION_RECIPES, IMAGE_RECIPES, Config
 
 __all__ = [
+    "DETECTION_RECIPES",
     "IMAGE_RECIPES",
     "RECIPES",
     "Config",

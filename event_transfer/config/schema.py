@@ -11,7 +11,19 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from event_transfer.errors import InputError
 
-IMAGE_RECIPES = ("cifar10", "cifar100", "digits", "images", "tinyimagenet")
+DETECTION_RECIPES = ("detection", "ranfh")
+IMAGE_RECIPES = ("cifar10", "cifar100", "digits", "images", "tinyimagenet", *DETECTION_RECIPES)
+# A detector can only have the defaults of these.
+_FOR_CLASSIFIERS = (
+    "split",
+    "events_per_class",
+    "distill",
+    "teacher_size",
+    "balanced",
+    "event_drop",
+    "event_mix",
+    "cuda_graph",
+)
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Portion = Annotated[float, Field(gt=0, le=1)]
@@ -53,6 +65,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     norm: Literal["step", "merged"] = "step"
     width: PositiveFloat = 1.0
     spiking: bool = True
+    levels: PositiveInt = 4
 
     loss: Literal["tet", "mean"] = "tet"
     kt: NonNegativeFloat = 0.5
@@ -86,6 +99,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     warmup: Share = 5 / 300
     schedule: Literal["cosine", "step", "half", "twice"] = "cosine"
 
+    crop: Annotated[int, Field(ge=64, multiple_of=32)] | None = None
     shift: NonNegativeInt = 0
     rotate: NonNegativeFloat = 0.0
     zoom: Share = 0.0
@@ -100,11 +114,20 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     int8: bool = True
     recompute: bool = False
     cuda_graph: bool = False
+    tensorboard: bool = False
 
     @property
     def of_images(self) -> bool:
-        """Whether the run classifies images, which are then its only side, `static`."""
+        """Whether the run's input is images, which are then its only side, `static`."""
         return self.recipe in IMAGE_RECIPES
+
+    @property
+    def detects(self) -> bool:
+        return self.recipe in DETECTION_RECIPES
+
+    @property
+    def measure(self) -> str:
+        return "map" if self.detects else "accuracy"
 
     @property
     def side(self) -> str:
@@ -162,6 +185,16 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
             raise ValueError("ckd needs a teacher: give --teacher")
         if self.teacher and self.event_mix:
             raise ValueError("event_mix cannot be used with a teacher, which sees unmixed pictures")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _fits_the_task(self) -> "Config":
+        for name in _FOR_CLASSIFIERS if self.detects else ("crop",):
+            if (value := getattr(self, name)) != Config.model_fields[name].default:
+                kind = "classifiers" if self.detects else "detectors"
+                raise ValueError(f"{name} = {value} is for {kind}, not for {self.recipe}")
+        if (self.crop or 0) > self.size:
+            raise ValueError(f"crop = {self.crop} is larger than size = {self.size}")
         return self
 
 

@@ -33,11 +33,9 @@ class Augmentation:
         """The transforms for a batch `[B, ..., H, W]`, as a function of it at any resolution."""
         if self == Augmentation():
             return lambda x: x
-        half = np.array([like.shape[-1] / 2, like.shape[-2] / 2, 1])
-        matrices = self._sources(len(like), random) * half / half[:2, None]
-        return partial(_warp, send(matrices.astype(np.float32), like.device))
+        return warp(self.sources(len(like), random), like)
 
-    def _sources(self, count: int, random: np.random.Generator) -> np.ndarray:
+    def sources(self, count: int, random: np.random.Generator) -> np.ndarray:
         """`[count, 2, 3]`: where each output pixel reads from, in pixels from the centre."""
         shift = random.integers(-self.shift, self.shift, (count, 2), endpoint=True)
         angle = random.uniform(-self.rotate, self.rotate, count)
@@ -55,6 +53,19 @@ class Augmentation:
         linear = np.array([[cos + shear * sin, shear * cos - sin], [sin, cos]]).transpose(2, 0, 1)
         inverse = np.linalg.inv(linear * scale[:, None])
         return np.concatenate([inverse, -inverse @ shift[..., None]], 2)
+
+
+def warp(sources: np.ndarray, like: Tensor) -> Callable[[Tensor], Tensor]:
+    """`Augmentation.sources` for a batch, as a function of it at any resolution."""
+    half = np.array([like.shape[-1] / 2, like.shape[-2] / 2, 1])
+    return partial(_warp, send((sources * half / half[:2, None]).astype(np.float32), like.device))
+
+
+def move_boxes(boxes: np.ndarray, source: np.ndarray, side: int) -> np.ndarray:
+    """Where one of `sources` takes boxes `[n, 4]` of a square image: the hulls of their corners."""
+    corners = boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] - side / 2
+    moved = (corners - source[:, 2]) @ np.linalg.inv(source[:, :2]).T + side / 2
+    return np.concatenate([moved.min(1), moved.max(1)], 1)
 
 
 def _warp(matrices: Tensor, x: Tensor) -> Tensor:

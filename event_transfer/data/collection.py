@@ -27,6 +27,8 @@ class Collection:
 
     `originals` are the pictures that the recordings were filmed from, where a static collection
     may hold them under other names. `has_twins` is False where it is known to hold none.
+
+    Where objects are detected, `boxes` has those of each id, and `names` those of their classes.
     """
 
     samples: list[Sample]
@@ -36,6 +38,8 @@ class Collection:
     notes: list[str] = field(default_factory=list)
     originals: "Collection | None" = None
     has_twins: bool = True
+    boxes: dict[str | int, Any] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)
 
     @classmethod
     def of_files(cls, root: Path, samples: list[Sample], read: Callable[[str], Any]) -> Self | None:
@@ -49,7 +53,7 @@ class Collection:
     def name(self, sample: Sample) -> str:
         if isinstance(sample.id, int):
             return f"sample {sample.id} of {self.root or 'the dataset'}"
-        return f"{self.root}/{sample.id}"
+        return f"{self.root}/{sample.id}" if self.root else sample.id
 
 
 @cache

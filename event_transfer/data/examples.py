@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from event_transfer.data.cache import Loaded
-from event_transfer.data.collection import name_key
+from event_transfer.data.collection import Collection, class_names, name_key
 
 
 class Examples:
@@ -28,6 +29,11 @@ class Examples:
         self.rows, self._source, self._values = np.array(rows, np.int64), source, source.values
         self._resident: Tensor | None = None
 
+    @classmethod
+    def of(cls, source: Loaded) -> "Examples":
+        """All of its rows."""
+        return cls(source, range(len(source.values)), class_names(source.collection.samples))
+
     def __len__(self) -> int:
         return len(self.ids)
 
@@ -38,10 +44,24 @@ class Examples:
     def digests(self) -> np.ndarray:
         return self._source.digests[self.rows]
 
+    @property
+    def boxes(self) -> list[np.ndarray]:
+        """Of each image, `[n, 5]`: the class, and x1, y1, x2, y2 as shares of the image."""
+        return [self._source.collection.boxes[name] for name in self.ids]
+
+    @property
+    def collection(self) -> Collection:
+        """These samples alone, to be read anew."""
+        whole = self._source.collection
+        return replace(whole, samples=[whole.samples[row] for row in self.rows], files=[], notes=[])
+
     def where(self, keep: np.ndarray) -> "Examples":
         return Examples(self._source, self.rows[keep].tolist(), self.classes)
 
     def counts(self) -> Counter[str]:
+        """Of the samples of each class, or else of its boxes."""
+        if names := self._source.collection.names:
+            return Counter(names[int(label)] for boxes in self.boxes for label in boxes[:, 0])
         return Counter(self.classes[label] for label in self.labels)
 
     def to(self, device: torch.device) -> None:
@@ -61,6 +81,14 @@ class Examples:
         """As `take`, with images in 0..1."""
         values = self.take(indices)
         return values / 255 if values.dtype == torch.uint8 else values
+
+    def windows(
+        self, indices: np.ndarray, corners: np.ndarray, side: int, device: torch.device
+    ) -> Tensor:
+        """Squares `[B, 3, side, side]` in 0..1, read from images at the given x and y."""
+        places = zip(self.rows[indices], corners, strict=True)
+        cut = [self._values[row, 0, :, y : y + side, x : x + side] for row, (x, y) in places]
+        return send(np.stack(cut), device) / 255
 
 
 def in_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:

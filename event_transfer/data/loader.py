@@ -2,6 +2,7 @@
 
 import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -57,38 +58,27 @@ class Drawing:
     seed: int
 
 
-class PairedLoader:
+class Loader(ABC):
     """All batches of a run. `loader[step]` depends on nothing but the seed and the step.
 
     An epoch is one pass over the whole training part, less its last incomplete batch. A subset is
-    gone through as often as it takes, so that it gets the same number of steps. `pictures` are the
-    static or else the classified images in colour, for a teacher.
+    gone through as often as it takes, so that it gets the same number of steps.
     """
 
+    camera: FittedCamera | None = None
+
     def __init__(
-        self,
-        data: PairedData,
-        drawing: Drawing,
-        augmentation: Augmentation,
-        sliding: Sliding | TimeMix,
-        device: torch.device,
-        pictures: Examples | None = None,
+        self, data: PairedData, drawing: Drawing, augmentation: Augmentation, device: torch.device
     ) -> None:
-        self.data, self.drawing, self.device = data, drawing, device
-        self.augmentation, self.sliding, self.pictures = augmentation, sliding, pictures
+        self.data, self.drawing = data, drawing
+        self.augmentation, self.device = augmentation, device
         self.batch_size = min(drawing.batch_size, data.full_size)
         self.steps_per_epoch = data.full_size // self.batch_size
         self.steps = drawing.epochs * self.steps_per_epoch
         self.steps = min(self.steps, drawing.max_steps or self.steps)
-        for examples in (data.train, data.val, data.test, data.static, pictures):
-            if examples is not None:
-                examples.to(device)
-        self._recordings = _ByClass(data.train.labels, len(data.classes))
-        self.camera: FittedCamera | None = None
-        if data.static is not None:
-            self._images = _ByClass(data.static.labels, len(data.classes))
-            if drawing.camera:
-                self.camera = self._fit_camera().to(device)
+        data.val.to(device)
+        data.test.to(device)
+        self._by_class = _ByClass(data.train.labels, len(data.classes))
 
     def __len__(self) -> int:
         return self.steps
@@ -99,7 +89,52 @@ class PairedLoader:
     def __getitem__(self, step: int) -> Batch:
         step = range(self.steps)[step]
         random = np.random.default_rng([self.drawing.seed, _EVENTS, step])
-        chosen = self._choose(step, random)
+        return self._batch(step, self._choose(step, random), random)
+
+    def probe(self, size: int) -> Batch:
+        """A batch of another size, to take measurements with."""
+        other = copy.copy(self)
+        other.batch_size = size
+        return other[0]
+
+    @abstractmethod
+    def _batch(self, step: int, chosen: np.ndarray, random: np.random.Generator) -> Batch: ...
+
+    def _done(self, step: int) -> Tensor:
+        return send(np.array(step / self.steps, "f"), self.device)
+
+    def _choose(self, step: int, random: np.random.Generator) -> np.ndarray:
+        if self.drawing.balanced:
+            classes = random.integers(len(self.data.classes), size=self.batch_size)
+            return self._by_class.draw(classes, random)
+        count, start = len(self.data.train), step * self.batch_size
+        places = (divmod(place, count) for place in range(start, start + self.batch_size))
+        return np.array([_shuffled(self.drawing.seed, lap, count)[at] for lap, at in places])
+
+
+class PairedLoader(Loader):
+    """`pictures` are the static or else the classified images in colour, for a teacher."""
+
+    def __init__(
+        self,
+        data: PairedData,
+        drawing: Drawing,
+        augmentation: Augmentation,
+        sliding: Sliding | TimeMix,
+        device: torch.device,
+        pictures: Examples | None = None,
+    ) -> None:
+        super().__init__(data, drawing, augmentation, device)
+        self.sliding, self.pictures = sliding, pictures
+        for examples in (data.train, data.static, pictures):
+            if examples is not None:
+                examples.to(device)
+        if data.static is not None:
+            self._images = _ByClass(data.static.labels, len(data.classes))
+            if drawing.camera:
+                self.camera = self._fit_camera().to(device)
+
+    def _batch(self, step: int, chosen: np.ndarray, random: np.random.Generator) -> Batch:
         classes = self.data.train.labels[chosen]
         events = self.data.train.scaled(chosen)
         augment = self.augmentation.draw(events, random)
@@ -116,14 +151,24 @@ class PairedLoader:
             mix = EventMix.draw(events, random)
             labels = mix.labels(events, labels, len(self.data.classes))
             events, static = mix.frames(events), None if static is None else mix.frames(static)
-        done = None if pictures is None else send(np.array(step / self.steps, "f"), self.device)
+        done = None if pictures is None else self._done(step)
         return Batch(events, static, labels, slid, pictures, done)
 
-    def probe(self, size: int) -> Batch:
-        """A batch of another size, to take measurements with."""
-        other = copy.copy(self)
-        other.batch_size = size
-        return other[0]
+    def static_frames(self, classes: np.ndarray) -> tuple[Tensor, np.ndarray]:
+        """`[T, B, 2, H, W]` of random images of those classes, unaugmented, and their labels."""
+        assert self.data.static is not None
+        random = np.random.default_rng([self.drawing.seed, _STATIC])
+        chosen = self._images.draw(classes, random)
+        frames = self._shown(chosen, random).expand(-1, *self.data.train[0][0].shape)
+        return frames.transpose(0, 1), self.data.static.labels[chosen]
+
+    def _shown(self, chosen: np.ndarray, random: np.random.Generator) -> Tensor:
+        assert self.data.static is not None
+        images = self.data.static.scaled(chosen)
+        if self.camera is None:
+            return images[:, None]  # repeated over time and polarity by broadcasting
+        frames = self.camera(images, random)
+        return frames.round() if self.drawing.binary else frames
 
     def _static_stream(
         self, step: int, events: Tensor, classes: np.ndarray
@@ -131,11 +176,7 @@ class PairedLoader:
         assert self.data.static is not None
         random = np.random.default_rng([self.drawing.seed, _STATIC, step])
         chosen = self._images.draw(classes, random)
-        images = self.data.static.scaled(chosen)
-        # Unfilmed, an image is repeated over time and polarity by broadcasting.
-        frames = self.camera(images, random) if self.camera else images[:, None]
-        if self.camera and self.drawing.binary:
-            frames = frames.round()
+        frames = self._shown(chosen, random)
         augment, pictures = self.augmentation.draw(frames, random), None
         if self.pictures is not None:
             pictures = self.pictures.scaled(chosen)
@@ -159,14 +200,6 @@ class PairedLoader:
             return self.data.static.scaled(self._images.draw(classes, random)).cpu()
 
         return fit_camera(train.take(chosen).cpu(), draw_images, random)
-
-    def _choose(self, step: int, random: np.random.Generator) -> np.ndarray:
-        if self.drawing.balanced:
-            classes = random.integers(len(self.data.classes), size=self.batch_size)
-            return self._recordings.draw(classes, random)
-        count, start = len(self.data.train), step * self.batch_size
-        places = (divmod(place, count) for place in range(start, start + self.batch_size))
-        return np.array([_shuffled(self.drawing.seed, lap, count)[at] for lap, at in places])
 
 
 @lru_cache(maxsize=2)

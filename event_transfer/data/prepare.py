@@ -133,13 +133,16 @@ def _split_without_repeats(events: Loaded, selection: Selection, notes: list[str
 
 def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: Selection) -> None:
     samples, where = events.collection.samples, events.collection.root or "the dataset"
-    if len(classes) < 2:
+    if len(classes) < 2 and not events.collection.boxes:
         found = f"only {classes[0]}" if classes else "none"
         raise InputError(
             f"{where}: training needs {events.noun}s of 2 classes or more; found {found}"
         )
     if not parts.test:
         raise InputError(f"{where}: no {events.noun} is left to test on; a class needs 2 or more")
+    for part, rows in vars(parts).items() if events.collection.boxes else ():
+        if rows and not any(len(events.collection.boxes[samples[row].id]) for row in rows):
+            raise InputError(f"{where}: no image of the {part} part has a box")
     if selection.score_on == "val" and not parts.val:
         raise InputError("score_on = val needs a validation part: set val_share")
     scored = parts.val + (parts.test if selection.split == "samples" else [])

@@ -57,6 +57,27 @@ class Preprocessing:
         return events, (right - left + 1, bottom - top + 1)
 
 
+def sensor_of(recording: Recording | np.ndarray) -> tuple[int, int, bool]:
+    """Its width and height, and whether they are stated or only the extent of its events."""
+    if isinstance(recording, Recording):
+        return *(recording.sensor or extent(recording.events)), bool(recording.sensor)
+    return recording.shape[3], recording.shape[2], True
+
+
+def check_camera(sensor: tuple[int, int] | str, found: np.ndarray) -> None:
+    """Files that state no sensor are taken to be from the run's, unless they plainly are not.
+
+    `found` has the `sensor_of` each.
+    """
+    if not isinstance(sensor, str) and len(unstated := found[found[:, 2] == 0, :2]):
+        width, height = unstated.max(0)
+        if not 0.75 <= max(width / sensor[0], height / sensor[1]) <= 1:
+            raise InputError(
+                f"these recordings span {width} x {height} pixels, but the run's camera has "
+                f"{sensor[0]} x {sensor[1]}: give theirs with --sensor W H"
+            )
+
+
 def extent(events: np.ndarray) -> tuple[int, int]:
     """The (width, height) of the smallest sensor that holds the events."""
     right, bottom = bounds(events)[2:]

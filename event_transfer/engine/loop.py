@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from event_transfer.engine.health import troubles, watching
 from event_transfer.engine.optimiser import Schedule
 from event_transfer.engine.step import Step
 from event_transfer.engine.task import Outcome
@@ -34,17 +35,20 @@ def fit(take_step: Step, batches: Batches, schedule: Schedule) -> Iterator[dict[
             logged: list[Tensor] = []
             for step, batch in zip(steps, _drawn_ahead(batches, steps), strict=True):
                 lr = schedule.at(step, batches.steps)
-                outcome = take_step(batch, lr)
+                with watching(take_step.task.model, step == steps[-1]) as activity:
+                    outcome = take_step(batch, lr)
                 figures = [*outcome.losses.values(), *outcome.metrics.values()]
                 logged.append(torch.stack([figure.detach() for figure in figures]))
                 advance()
-            yield {
+            record = {
                 "epoch": epoch,
                 "step": steps.stop,
                 "seconds": round(time.perf_counter() - started, 3),
                 "lr": lr,
                 **_summarise(outcome, torch.stack(logged).mean(0).tolist(), epoch),
             }
+            found = troubles(activity, record.get("gates", []))
+            yield record | ({"warnings": found} if found else {})
 
 
 def _drawn_ahead(batches: Batches, steps: range) -> Iterator[Any]:

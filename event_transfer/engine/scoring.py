@@ -1,6 +1,8 @@
 """Accuracy on recordings that are not augmented."""
 
+import time
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -8,27 +10,32 @@ from torch import Tensor
 from torch.nn import functional
 
 from event_transfer.data.examples import Examples, in_batches
+from event_transfer.engine.runtime import repays_compiling
 from event_transfer.errors import InputError
-from event_transfer.models import Classifier, Output
+from event_transfer.models import Network
 from event_transfer.progress import bar
 
-_BATCH = 32
+T = TypeVar("T")
 EPISODES = 2000
 
 
-def accuracy(model: Classifier, examples: Examples) -> float:
+def class_logits(model: Network, examples: Examples) -> Tensor:
+    """Their time means, `[N, K]`, on the CPU."""
+    return torch.cat(apply(model, examples, lambda output: output.logits.float().mean(0))).cpu()
+
+
+def accuracy(model: Network, examples: Examples) -> float:
     """The share whose largest time-averaged logit is their class."""
-    predicted = _apply(model, examples, lambda output: output.logits.float().mean(0).argmax(1))
-    return float((predicted.cpu().numpy() == examples.labels).mean())
+    return float((class_logits(model, examples).argmax(1).numpy() == examples.labels).mean())
 
 
-def few_shot_accuracy(model: Classifier, examples: Examples, ways: int, shots: int) -> float:
+def few_shot_accuracy(model: Network, examples: Examples, ways: int, shots: int) -> float:
     """N-way K-shot accuracy on unseen classes, over fixed episodes.
 
     One query of each class goes to the nearest class mean, by cosine of time-mean embeddings.
     """
     members = episode_classes(examples, ways, shots)
-    embeddings = _apply(model, examples, lambda output: output.embedding.float().mean(0)).cpu()
+    embeddings = torch.cat(apply(model, examples, lambda out: out.embedding.float().mean(0))).cpu()
     random, correct = np.random.default_rng(0), 0
     for _ in range(EPISODES):
         classes = random.choice(len(members), ways, replace=False)
@@ -51,13 +58,37 @@ def episode_classes(examples: Examples, ways: int, shots: int) -> list[np.ndarra
     return usable
 
 
+def scoring_batch(model: Network) -> int:
+    """32 samples, or fewer large ones."""
+    return min(max(2**20 // model.frame[1] ** 2, 1), 32)
+
+
+def ready_to_score(model: Network, frames: int, device: torch.device) -> None:
+    """Move it there, and fuse it if that many frames repay compiling."""
+    model.to(device)
+    # A forward pass is about a third of a training step.
+    model.fuse(repays_compiling(frames * model.count_neurons() // 3))
+
+
 @torch.no_grad()
-def _apply(model: Classifier, examples: Examples, keep: Callable[[Output], Tensor]) -> Tensor:
+def time_sample(model: Network, frames: Tensor) -> float:
+    """The seconds for one sample of a batch, unfused: the best of 3 passes."""
+    model, seconds = model.probe(), []
+    for _ in range(3):
+        started = time.perf_counter()
+        model(frames).logits.cpu()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds) / frames.shape[1]
+
+
+@torch.no_grad()
+def apply(model: Network, examples: Examples, keep: Callable[[Any], T]) -> list[T]:
+    """What `keep` makes of the model's output for each batch."""
     model.eval()
-    batches = in_batches(np.arange(len(examples)), _BATCH)
+    batches = in_batches(np.arange(len(examples)), scoring_batch(model))
     kept = []
     with bar("scoring", len(batches)) as advance:
         for indices in batches:
             kept.append(keep(model(examples.scaled(indices).transpose(0, 1))))
             advance()
-    return torch.cat(kept)
+    return kept

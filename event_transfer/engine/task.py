@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from event_transfer.models import Classifier
+from event_transfer.models import Network
 
 
 class Outcome(NamedTuple):
@@ -24,4 +24,4 @@ class Outcome(NamedTuple):
 class Task(nn.Module):
     """Maps a batch to an `Outcome`. It owns `model`, and whatever only training needs."""
 
-    model: Classifier
+    model: Network

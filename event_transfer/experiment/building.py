@@ -7,12 +7,13 @@ import torch
 
 from event_transfer.config import Config
 from event_transfer.data.examples import Examples
+from event_transfer.engine.detections import coco_library
 from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime, repays_compiling
 from event_transfer.engine.task import Task
 from event_transfer.errors import InputError
 from event_transfer.experiment.data import RunData
 from event_transfer.experiment.methods import method_of
-from event_transfer.experiment.networks import is_own, network_of
+from event_transfer.experiment.networks import check_network, is_own, network_of
 from event_transfer.experiment.sources import Request
 from event_transfer.experiment.teachers import (
     check_teacher,
@@ -22,11 +23,12 @@ from event_transfer.experiment.teachers import (
     train_teacher,
 )
 from event_transfer.losses import DistillationLoss
-from event_transfer.models import Classifier, check_model, create_model
+from event_transfer.models import Network, create_model
 from event_transfer.models.stages import map_sizes, pair_by_name, pair_by_size, stages
 from event_transfer.models.teacher import Teacher
 from event_transfer.progress import say
 from event_transfer.runs import Run
+from event_transfer.runs.board import board_library
 from event_transfer.tasks import Distill
 
 
@@ -38,11 +40,15 @@ def check_request(asked: Request) -> None:
         raise InputError(
             f"{config.recipe} has no recordings to transfer to: its method is baseline"
         )
-    if is_own(asked.model):
+    if is_own(asked.model) and not config.detects:
         with seeded(0, torch.device("cpu")):
             _create_model(asked, classes=1)
     else:
-        check_model(config.model, config.size)
+        check_network(asked.model, config.size, config)
+    if config.detects:
+        coco_library()
+    if config.tensorboard:
+        board_library()
     if asked.teacher is not None:
         if not (config.of_images or method.uses_static):
             raise InputError(f"a teacher guides the static stream, and {config.method} has none")
@@ -65,7 +71,7 @@ def build_task(
 ) -> tuple[Task, Examples | None]:
     """The task and, for a teacher, its pictures. `train` trains a teacher."""
     config = data.config
-    task = method_of(config).build(_create_model(asked, len(data.pairs.classes)), config)
+    task = method_of(config).build(_create_model(asked, len(data.classes)), config)
     loss = DistillationLoss(config.distill, config.reduction, config.alpha)
     unused = () if config.teacher and loss.kind.sad else ("alpha", "stages")
     if given := [name for name in unused if getattr(config, name) is not None]:
@@ -92,34 +98,38 @@ def choose_path(
 ) -> Runtime:
     """Choose the runtime, and put the task on it."""
     model = task.model
-    updates = method_of(config).streams * batch_size * config.time_steps * model.count_neurons()
+    frames = method_of(config).streams * batch_size * config.time_steps
+    updates = frames * model.count_neurons(config.crop)
     reason = None if config.fused else "fused = false"
     if not model.backbone.fusable:
         reason = "the network's layers are spikingjelly's"
     elif config.fused == "auto" and not repays_compiling(updates * steps, updates):
         reason = "the run is too short to repay compiling"
-    runtime = choose_runtime(device, config.precision, reason, config.int8 and config.spiking)
+    int8 = config.int8 and config.spiking and not config.detects
+    runtime = choose_runtime(device, config.precision, reason, int8)
     model.fuse(runtime.path == "fused", runtime.int8)
     task.to(device)
-    if isinstance(task, Distill) and isinstance(task.teacher.network, Classifier):
+    if isinstance(task, Distill) and isinstance(task.teacher.network, Network):
         task.teacher.network.fuse(runtime.path == "fused")
     return runtime
 
 
-def _create_model(asked: Request, classes: int) -> Classifier:
+def _create_model(asked: Request, classes: int) -> Network:
     config = asked.config
     settings = config.model_dump(
-        include={"size", "norm", "width", "spiking", "recompute", "time_steps"}
+        include={"size", "norm", "width", "spiking", "recompute", "time_steps", "levels"}
     )
     return create_model(network_of(asked.model), classes, channels=config.channels, **settings)
 
 
-def _pair_stages(config: Config, student: Classifier, teacher: Teacher) -> list[tuple[str, str]]:
+def _pair_stages(config: Config, student: Network, teacher: Teacher) -> list[tuple[str, str]]:
     probe = student.probe()
     mine = map_sizes(probe.backbone, torch.zeros(config.time_steps, 2, *student.frame))
     _, theirs = teacher.try_out()
     if config.stages:
         pairs = pair_by_name(config.stages, mine, theirs)
+    elif config.detects:
+        pairs = list(zip(student.backbone.distilled, teacher.body.distilled, strict=True))  # type: ignore[arg-type]
     else:
         last = stages(probe.backbone, mine), stages(teacher.body, theirs)
         pairs = pair_by_size(*last, same_input=teacher.size == config.size)

@@ -21,7 +21,7 @@ from event_transfer.runs.folder import check_free, finishing
 
 _LOCKS = ".locks"  # it also marks a folder as a comparison's
 _IDENTITY = "variant.json"
-_INPUTS = ("recordings", "images", "network files")
+_INPUTS = ("recordings", "images", "labels", "network files")
 
 
 def compare(

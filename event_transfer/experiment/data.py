@@ -10,14 +10,14 @@ import torch
 
 from event_transfer.config import Config
 from event_transfer.data.augment import Augmentation
+from event_transfer.data.box_loader import BoxLoader
 from event_transfer.data.cache import Conversion, Loaded, load
 from event_transfer.data.collection import Collection
-from event_transfer.data.events import Recording
 from event_transfer.data.examples import Examples
-from event_transfer.data.images import colours, one_channel
-from event_transfer.data.loader import Drawing, PairedLoader
+from event_transfer.data.images import ImagePreprocessing, colours, one_channel
+from event_transfer.data.loader import Drawing, Loader, PairedLoader
 from event_transfer.data.prepare import PairedData, Selection, prepare
-from event_transfer.data.preprocessing import Preprocessing, extent
+from event_transfer.data.preprocessing import Preprocessing, sensor_of
 from event_transfer.data.sliding import Sliding, TimeMix
 from event_transfer.engine.runtime import choose_device
 from event_transfer.experiment.methods import method_of
@@ -39,8 +39,14 @@ class RunData:
     simulated: bool
     images: Collection
 
+    @property
+    def classes(self) -> list[str]:
+        return self.images.names or self.pairs.classes
+
     def pictures(self, size: int) -> Examples:
         """The training images in colour, in the run's order. They are not enlarged to `size`."""
+        if self.config.detects:
+            return self.pairs.train
         rows = (self.pairs.static or self.pairs.train).rows
         some = (self.images.samples[row] for row in rows[:: -(-len(rows) // 50)])
         side = min(size, max(max(self.images.read(sample).size) for sample in some))
@@ -57,7 +63,7 @@ class RunData:
 
 def load_pairs(
     recipe: str, *, config: str | os.PathLike[str] | None = None, **settings: Any
-) -> PairedLoader:
+) -> Loader:
     """The batches that `train` would take with the same arguments, for a loop of your own.
 
     `loader.data` has the `classes`, and the `val` and `test` examples.
@@ -84,16 +90,17 @@ def load_data(config: Config, events: Collection, static: Collection | None) -> 
     )
 
 
-def make_loader(
-    data: RunData, device: torch.device, pictures: Examples | None = None
-) -> PairedLoader:
+def make_loader(data: RunData, device: torch.device, pictures: Examples | None = None) -> Loader:
     config = data.config
+    drawing, augmentation = from_config(Drawing, config), from_config(Augmentation, config)
+    if config.detects:
+        taught = pictures is not None
+        return BoxLoader(data.pairs, drawing, augmentation, device, config.crop, taught)
     sliding = (
         TimeMix(config.time_steps)
         if config.sliding == "time-mix"
         else Sliding(config.sliding, config.sliding_end)
     )
-    drawing, augmentation = from_config(Drawing, config), from_config(Augmentation, config)
     return PairedLoader(data.pairs, drawing, augmentation, sliding, device, pictures)
 
 
@@ -106,25 +113,38 @@ def with_sensor(config: Config, events: Collection) -> Config:
     """Replace `sensor = "auto"` by the smallest sensor that holds every recording."""
     if config.sensor != "auto" or config.of_images:
         return config
-    width, height, _ = measure(config, events).max(0).tolist()
+    width, height, _ = measure_sensors(config, events).max(0).tolist()
     return config.model_copy(update={"sensor": (width, height)})
 
 
-def measure(config: Config, events: Collection) -> np.ndarray:
+def measure_sensors(config: Config, events: Collection) -> np.ndarray:
     """For each recording: width, height, and whether they are stated or only its extent."""
-    conversion = Conversion(_sensor, (3,), "int32", config.recipe)
+    conversion = Conversion(sensor_of, (3,), "int32", config.recipe)
     return load(events, conversion, "measuring recordings").values
 
 
-def load_frames(config: Config, events: Collection) -> Loaded:
+def preprocessing_of(config: Config) -> Preprocessing | ImagePreprocessing:
     if config.of_images:
-        loaded = load_colours(events, config.size)
-        shape = (len(loaded.values), config.time_steps, *loaded.values.shape[1:])
+        return from_config(ImagePreprocessing, config)
+    return from_config(Preprocessing, config)
+
+
+def load_frames(config: Config, events: Collection) -> Loaded:
+    return load_inputs(preprocessing_of(config), events, config.recipe)
+
+
+def load_inputs(
+    preprocessing: Preprocessing | ImagePreprocessing, samples: Collection, reader: str = ""
+) -> Loaded:
+    """`[N, T, C, size, size]`. `reader` tells apart ways to read the same files."""
+    steps, size = preprocessing.time_steps, preprocessing.size
+    if isinstance(preprocessing, ImagePreprocessing):
+        loaded = load_colours(samples, size)
+        shape = (len(loaded.values), steps, 3, size, size)
         return replace(loaded, values=np.broadcast_to(loaded.values[:, None], shape))
-    preprocessing = from_config(Preprocessing, config)
-    shape = (config.time_steps, 2, config.size, config.size)
-    key = f"{config.recipe} {preprocessing}"
-    return load(events, Conversion(preprocessing, shape, "float32", key), "framing recordings")
+    key = f"{reader} {preprocessing}"
+    conversion = Conversion(preprocessing, (steps, 2, size, size), "float32", key)
+    return load(samples, conversion, "framing recordings")
 
 
 def load_images(config: Config, images: Collection) -> Loaded:
@@ -136,9 +156,3 @@ def load_images(config: Config, images: Collection) -> Loaded:
 def load_colours(images: Collection, size: int) -> Loaded:
     conversion = Conversion(partial(colours, size=size), (3, size, size), "uint8", "colours")
     return load(images, conversion, "reading images")
-
-
-def _sensor(recording: Recording | np.ndarray) -> tuple[int, int, bool]:
-    if isinstance(recording, Recording):
-        return *(recording.sensor or extent(recording.events)), bool(recording.sensor)
-    return recording.shape[3], recording.shape[2], True

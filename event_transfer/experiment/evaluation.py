@@ -3,22 +3,22 @@
 import os
 from typing import Any
 
-import numpy as np
 import torch
 
-from event_transfer.analysis import Energy, measure_energy
 from event_transfer.config import IMAGE_RECIPES, Config, read_settings
 from event_transfer.data.cache import Loaded
 from event_transfer.data.collection import Collection, class_names, name_key
-from event_transfer.data.examples import Examples, in_batches
-from event_transfer.engine.runtime import choose_device, repays_compiling
-from event_transfer.engine.scoring import accuracy, few_shot_accuracy
+from event_transfer.data.examples import Examples
+from event_transfer.data.preprocessing import check_camera
+from event_transfer.engine.detections import detection_scores
+from event_transfer.engine.runtime import choose_device
+from event_transfer.engine.scoring import accuracy, few_shot_accuracy, ready_to_score
 from event_transfer.errors import InputError, some
-from event_transfer.experiment.data import load_frames, measure
+from event_transfer.experiment.data import load_frames, measure_sensors
 from event_transfer.experiment.networks import Model
 from event_transfer.experiment.saved_model import load_model
 from event_transfer.experiment.sources import is_simulated, open_sources, request
-from event_transfer.models import Classifier
+from event_transfer.models import Detector, Network
 from event_transfer.progress import say
 from event_transfer.runs import Run
 
@@ -28,6 +28,7 @@ def evaluate(
     events: Any = None,
     *,
     sensor: tuple[int, int] | None = None,
+    binary: bool = False,
     device: str = "auto",
     model: Model | None = None,
 ) -> dict[str, Any]:
@@ -35,17 +36,20 @@ def evaluate(
 
     Of `events`, the test part is scored if there is one, less whatever training has seen. `sensor`
     is their camera's (width, height), where it is not the run's and the files do not state it.
-    `model` is the run's network, if it is your own.
+    `model` is the run's network, if it is your own. `binary` is as for `load_model`.
 
     Returns `accuracy` in 0..1, the number of `recordings`, whether they are `simulated`, and the
-    run's `twins`.
+    run's `twins`. A detector has `map`, `map50`, `precision50`, `recall50`, the number of `boxes`
+    and `by_snr` in place of `accuracy`.
     """
     folder, target = Run.open(run), choose_device(device)
-    loaded = load_model(folder, model=model)
-    config, collection, examples = _test_examples(folder, loaded.class_names, events, sensor)
+    loaded = load_model(folder, model=model, binary=binary)
+    config, collection, examples = held_out_examples(
+        folder, loaded.class_names, "test", events, sensor
+    )
     examples.to(target)
     return {
-        "accuracy": score(loaded, config, examples, target),
+        **score(loaded, config, examples, target),
         "recordings": len(examples),
         "simulated": is_simulated(config, collection),
         "twins": folder.summary["twins"],
@@ -53,40 +57,59 @@ def evaluate(
     }
 
 
-def energy(run: str | os.PathLike[str], *, model: Model | None = None) -> Energy:
-    """The cost of one sample, as a mean over up to 256 of the run's test samples."""
-    loaded = load_model(run, model=model)
-    _, _, examples = _test_examples(Run.open(run), loaded.class_names, None, None)
-    chosen = np.random.default_rng(0).permutation(len(examples))[:256]
-    batches = in_batches(chosen, 32)
-    return measure_energy(loaded, (examples.scaled(batch).transpose(0, 1) for batch in batches))
-
-
-def score(model: Classifier, config: Config, examples: Examples, device: torch.device) -> float:
+def score(
+    model: Network, config: Config, examples: Examples, device: torch.device
+) -> dict[str, Any]:
     """For a model from `load_model`, in fp32, so that `train` and `evaluate` agree."""
-    model.to(device)
-    # A forward pass is about a third of a training step.
-    updates = len(examples) * config.time_steps * model.count_neurons() // 3
-    model.fuse(config.fused is not False and repays_compiling(updates))
+    ready_to_score(model, len(examples) * config.time_steps * (config.fused is not False), device)
     if config.split == "classes":
         say(f"scoring {config.ways}-way {config.shots}-shot episodes of unseen classes")
-        return few_shot_accuracy(model, examples, config.ways, config.shots)
-    return accuracy(model, examples)
+        return {"accuracy": few_shot_accuracy(model, examples, config.ways, config.shots)}
+    return measure(model, examples)
 
 
-def _test_examples(
-    run: Run, classes: list[str], events: Any, sensor: tuple[int, int] | None
+def measure(model: Network, examples: Examples) -> dict[str, Any]:
+    if isinstance(model, Detector):
+        return detection_scores(model, examples)
+    return {"accuracy": accuracy(model, examples)}
+
+
+def held_out_examples(
+    run: Run,
+    classes: list[str],
+    part: str,
+    events: Any = None,
+    sensor: tuple[int, int] | None = None,
 ) -> tuple[Config, Collection, Examples]:
+    """That part of the run's own data, or else what training has not seen of `events`."""
     config, collection = _open_recordings(run, events, sensor)
     frames = load_frames(config, collection)
-    rows = (_own_test_rows if events is None else _unseen_rows)(run, frames, config)
+    rows = (
+        _own_rows(run, frames, config, part)
+        if events is None
+        else _unseen_rows(run, frames, config)
+    )
     present = class_names(collection.samples[row] for row in rows)
     known = set(map(name_key, classes))
-    if config.split == "classes":
+    if config.detects:
+        _check_box_classes(collection, classes)
+    if config.split == "classes" or config.detects:
         classes = present
     elif strangers := [name for name in present if name_key(name) not in known]:
         raise InputError(f"the model has no class {some(strangers)}; it knows {some(classes)}")
     return config, collection, Examples(frames, rows, classes)
+
+
+def _check_box_classes(collection: Collection, classes: list[str]) -> None:
+    """Boxes give their classes by number, so any names must be the model's, in its order."""
+    numbers = list(map(str, range(len(classes))))
+    names = list(map(name_key, collection.names))
+    unnamed = classes == numbers and len(names) <= len(classes)
+    if not unnamed and names not in (numbers[: len(names)], list(map(name_key, classes))):
+        raise InputError(
+            f"{collection.root} has the classes {some(collection.names)}; "
+            f"the model knows {some(classes)}"
+        )
 
 
 def _open_recordings(
@@ -106,31 +129,17 @@ def _open_recordings(
     if events is not None:
         for note in collection.notes:
             say(f"note: {note}")
-        if sensor is None:
-            _check_same_camera(asked.config, collection)
+        if sensor is None and not isinstance(asked.config.sensor, str):
+            check_camera(asked.config.sensor, measure_sensors(asked.config, collection))
     return asked.config, collection
 
 
-def _check_same_camera(config: Config, collection: Collection) -> None:
-    """Files that state no sensor are taken to be from the run's, unless they plainly are not."""
-    if isinstance(config.sensor, str):
-        return
-    sizes = measure(config, collection)
-    if len(unstated := sizes[sizes[:, 2] == 0, :2]):
-        width, height = unstated.max(0)
-        if not 0.75 <= max(width / config.sensor[0], height / config.sensor[1]) <= 1:
-            raise InputError(
-                f"these recordings span {width} x {height} pixels, but the run's camera has "
-                f"{config.sensor[0]} x {config.sensor[1]}: give theirs with --sensor W H"
-            )
-
-
-def _own_test_rows(run: Run, frames: Loaded, config: Config) -> list[int]:
-    wanted = run.read("splits.json")[config.side]["test"]
+def _own_rows(run: Run, frames: Loaded, config: Config, part: str) -> list[int]:
+    wanted = run.read("splits.json")[config.side][part]
     rows = {sample.id: row for row, sample in enumerate(frames.collection.samples)}
     if gone := [name for name in wanted if name not in rows]:
         raise InputError(
-            f"{frames.collection.root}: test {config.input} are missing: {some(gone, 3)}"
+            f"{frames.collection.root}: {part} {config.input} are missing: {some(gone, 3)}"
         )
     return [rows[name] for name in wanted]
 

@@ -27,7 +27,10 @@ def check_data(
 ) -> Findings:
     """Read every file of both sides, and go on past the bad ones."""
     asked = request(recipe, config, settings)
-    events, static = open_sources(asked, method_of(asked.config).uses_static)
+    try:
+        events, static = open_sources(asked, method_of(asked.config).uses_static)
+    except BadFiles as bad:  # labels, without which there is nothing to count
+        return Findings(None, [], list(bad.problems.values()))
     notes = events.notes + (static.notes if static else [])
     problems: list[str] = []
 

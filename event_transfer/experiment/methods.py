@@ -2,20 +2,20 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from event_transfer.config import Config
 from event_transfer.engine.task import Task
 from event_transfer.errors import check_choice
 from event_transfer.losses import CKALoss, KnowledgeTransferLoss, MMDLoss, TETLoss, TimeMeanLoss
-from event_transfer.models import Classifier
-from event_transfer.tasks import Finetune, Supervised, TimeMixedTransfer, Transfer
+from event_transfer.models import Classifier, Network
+from event_transfer.tasks import Detect, Finetune, Supervised, TimeMixedTransfer, Transfer
 
 
 class Method(NamedTuple):
     """`streams` is how many batches the network runs on in a step."""
 
-    build: Callable[[Classifier, Config], Task]
+    build: Callable[[Any, Config], Task]
     streams: int
     uses_static: bool = True
 
@@ -27,7 +27,7 @@ def _classification(config: Config) -> TETLoss:
     return TETLoss(mse_weight=0) if each_step else TimeMeanLoss()
 
 
-def _supervised(task: type[Supervised], model: Classifier, config: Config) -> Task:
+def _supervised(task: type[Supervised], model: Network, config: Config) -> Task:
     return task(model, _classification(config))
 
 
@@ -56,4 +56,5 @@ METHODS = {
 
 def method_of(config: Config) -> Method:
     check_choice("method", config.method, METHODS)
-    return METHODS[config.method]
+    method = METHODS[config.method]
+    return method._replace(build=lambda model, _: Detect(model)) if config.detects else method

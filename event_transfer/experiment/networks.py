@@ -8,7 +8,9 @@ from pathlib import Path
 
 from torch import nn
 
+from event_transfer.config import Config
 from event_transfer.errors import InputError, reading
+from event_transfer.models import MODELS, check_model
 
 # A name, `FILE.py:FUNCTION`, a function that builds a network, or a network.
 Model = str | Callable[[], nn.Module] | nn.Module
@@ -19,6 +21,16 @@ OWN = "own"
 
 def is_own(model: Model) -> bool:
     return not isinstance(model, str) or file_of(model) is not None
+
+
+def check_network(model: Model, size: int, config: Config) -> None:
+    """It must be one of ours, and of the kind that the recipe trains."""
+    if not is_own(model):
+        check_model(str(model), size)
+    if is_own(model) or MODELS[str(model)].detects != config.detects:
+        fitting = [name for name, kind in MODELS.items() if kind.detects == config.detects]
+        name = "a network of your own" if is_own(model) else model
+        raise InputError(f"{name} does not fit {config.recipe}: choose from {', '.join(fitting)}")
 
 
 def file_of(model: str) -> Path | None:

@@ -1,52 +1,155 @@
-"""What a run says while it trains."""
+"""Put the analyses of runs on one page."""
 
-from datetime import timedelta
-from typing import Any
+import os
+from collections.abc import Callable, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
 
-from event_transfer.data.loader import PairedLoader
-from event_transfer.engine.runtime import Runtime
-from event_transfer.experiment.data import RunData
+from event_transfer.analysis.curves import Curves
+from event_transfer.analysis.landscape import landscape_figure
+from event_transfer.analysis.overlays import energy_figure, snr_figure
+from event_transfer.analysis.page import Part, Section, write_page
+from event_transfer.atomic import new_folder
+from event_transfer.errors import InputError
+from event_transfer.experiment.analysing import Analysis
+from event_transfer.experiment.networks import Model
 from event_transfer.progress import say
-from event_transfer.runs import Run
+
+T = TypeVar("T")
+_CAPTIONS = {
+    "loss": "The loss, as each epoch's mean.",
+    "accuracy": "Accuracy on augmented training batches, and on any validation part.",
+    "map": "mAP on the validation part.",
+    "sliding": "Sliding: the share of the static stream that was recordings instead.",
+    "cka": "How alike the streams' embeddings are. The shuffled pairs show what chance gives.",
+    "gates": "The learned time coefficients. Near 1, a step's event loss counts for little.",
+    "snr": "mAP on the scored images of each signal-to-noise ratio.",
+    "energy": "Firing rates, and energy at 4.6 pJ a multiplication and 0.9 pJ an addition.",
+    "landscape": "The loss along two random, filter-normalised directions, on one scale.",
+    "confusion": "The confusion matrix of the scored samples.",
+    "worst": "The classes with the lowest recall.",
+    "tsne": "t-SNE of the embeddings. Static images, if any, are triangles, and from training.",
+    "cam": "Grad-CAM++: what raised the score that the network gave.",
+}
 
 
-def introduce(run: Run, data: RunData, loader: PairedLoader, runtime: Runtime) -> None:
-    config, pairs = data.config, data.pairs
-    for note in pairs.notes:
-        say(f"note: {note}")
-    say(
-        f"{len(pairs.classes)} classes; {'simulated ' if data.simulated else ''}{config.input}: "
-        f"{len(pairs.train):,} to train, {len(pairs.val):,} to validate, "
-        f"{len(pairs.test):,} to test"
-        + (f"; {len(pairs.static):,} static images" if pairs.static else "")
-    )
-    say(
-        f"{config.label} on {config.model}{'' if config.spiking else ' as an ANN'}, "
-        f"T = {config.time_steps}, {config.size} px; "
-        f"{loader.steps:,} steps of {loader.batch_size}, into {run.path}"
-    )
-    if loader.camera:
-        say(f"camera fitted: one motion explains {loader.camera.explained:.0%} of the recordings")
-    say(str(runtime))
+def report(
+    *runs: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    landscape: bool = False,
+    device: str = "auto",
+    model: Model | None = None,
+) -> Path:
+    """Write `index.html`, each figure and each table into the new folder `out`. Return the page.
+
+    An analysis that a run cannot have, as when its data has moved, is left out with the cause.
+    """
+    if not runs:
+        raise InputError("a report needs a run")
+    opened = {os.fspath(run): Analysis(run, device=device, model=model) for run in runs}
+    numbered = (Path(f"report-{number}") for number in count(1))
+    folder = next(path for path in numbered if not path.exists()) if out is None else Path(out)
+    with new_folder(folder) as partial:
+        title = (
+            f"Report of {next(iter(opened))}"
+            if len(opened) == 1
+            else f"Report of {len(opened)} runs"
+        )
+        write_page(partial, title, _Report(opened).sections(landscape))
+    return folder / "index.html"
 
 
-class EpochLines:
-    """A line for each epoch, with the time left, which a log file shows too."""
+class _Report:
+    def __init__(self, runs: Mapping[str, Analysis]) -> None:
+        self.runs, self.left_out = runs, dict[tuple[str, str], list[str]]()
 
-    def __init__(self, loader: PairedLoader) -> None:
-        self.steps, self.epochs = loader.steps, -(-loader.steps // loader.steps_per_epoch)
-        self.first: dict[str, Any] = {}
+    def sections(self, landscape: bool) -> list[Section]:
+        overview = [_overview(name, analysis) for name, analysis in self.runs.items()]
+        sections = [
+            Section("Results", [Part("results", "", None, overview, overview), *self._snr()]),
+            Section("Training", self._curves() + (self._landscapes() if landscape else [])),
+            Section("Firing rates and energy", self._energy()),
+            *(self._own(number, name) for number, name in enumerate(self.runs, 1)),
+        ]
+        missing = [
+            {"run": name, "analyses": ", ".join(kinds), "cause": cause}
+            for (name, cause), kinds in self.left_out.items()
+        ]
+        for row in missing:
+            say("note: {run}: left out {analyses}: {cause}".format_map(row))
+        sections.append(Section("Left out", [Part("left-out", "", table=missing)] * bool(missing)))
+        return [section for section in sections if section.parts]
 
-    def report(self, record: dict[str, Any]) -> None:
-        line = f"epoch {record['epoch']}/{self.epochs}  loss {record['loss']:.3f}"
-        line += f"  train {record['train_accuracy']:.1%}"
-        if "val_accuracy" in record:
-            line += f"  val {record['val_accuracy']:.1%}"
-        # The pace is taken after the first epoch, which may have compiled kernels.
-        if self.first:
-            pace = (record["seconds"] - self.first["seconds"]) / (
-                record["step"] - self.first["step"]
-            )
-            line += f"  {timedelta(seconds=round(pace * (self.steps - record['step'])))} left"
-        self.first = self.first or record
-        say(line)
+    def _attempt(self, name: str, analyse: Callable[[Analysis], T]) -> T | None:
+        try:
+            return analyse(self.runs[name])
+        except InputError as error:
+            self.left_out.setdefault((name, str(error)), []).append(analyse.__name__)
+            return None
+
+    def _of_all(self, analyse: Callable[[Analysis], T]) -> dict[str, T]:
+        return {name: found for name in self.runs if (found := self._attempt(name, analyse))}
+
+    def _curves(self) -> list[Part]:
+        curves = Curves({name: analysis.run.records() for name, analysis in self.runs.items()})
+        return [
+            Part(kind, _CAPTIONS[kind], figure, curves.rows() if kind == "loss" else ())
+            for kind, figure in curves.figures().items()
+        ]
+
+    def _snr(self) -> list[Part]:
+        scores = {
+            name: by_snr
+            for name, analysis in self.runs.items()
+            if analysis.run.is_finished
+            and (by_snr := (analysis.run.score.detection or {}).get("by_snr"))
+        }
+        rows = [{"run": n, "snr": int(s), "map": v} for n in scores for s, v in scores[n].items()]
+        return [Part("snr", _CAPTIONS["snr"], snr_figure(scores), rows)] if scores else []
+
+    def _energy(self) -> list[Part]:
+        if not (costs := self._of_all(Analysis.energy)):
+            return []
+        rows = [{"run": name} | row for name in costs for row in costs[name].as_dict()["layers"]]
+        totals = [{"run": name} | cost.cells(cost.totals()) for name, cost in costs.items()]
+        return [Part("energy", _CAPTIONS["energy"], energy_figure(costs), rows, totals)]
+
+    def _landscapes(self) -> list[Part]:
+        if not (found := self._of_all(Analysis.landscape)):
+            return []
+        rows = [{"run": name} | row for name in found for row in found[name].rows()]
+        return [Part("landscape", _CAPTIONS["landscape"], landscape_figure(found), rows)]
+
+    def _own(self, number: int, name: str) -> Section:
+        parts = []
+
+        def add(kind: str, **content: Any) -> None:
+            parts.append(Part(f"{kind}-{number}", _CAPTIONS[kind], **content))
+
+        if confusion := self._attempt(name, Analysis.confusion):
+            add("confusion", figure=confusion.figure(), numbers=confusion.rows())
+            if worst := confusion.worst():
+                shown = [row | {"recall": f"{row['recall']:.1%}"} for row in worst]
+                add("worst", numbers=worst, table=shown)
+        if not self.runs[name].config.detects and (
+            found := self._attempt(name, Analysis.embedding)
+        ):
+            add("tsne", figure=found.figure(), numbers=found.rows())
+        if attention := self._attempt(name, Analysis.attention):
+            add("cam", figure=attention.figure())
+        return Section(name, parts)
+
+
+def _overview(name: str, analysis: Analysis) -> dict[str, Any]:
+    run, config = analysis.run, analysis.config
+    return {
+        "run": name,
+        "recipe": config.recipe,
+        "method": config.label,
+        "model": config.model + ("" if config.spiking else " as an ANN"),
+        "T": config.time_steps,
+        "seed": config.seed,
+        "steps": run.summary["steps"] if run.is_finished else "",
+        "score": str(run.score) if run.is_finished else "not finished",
+    }

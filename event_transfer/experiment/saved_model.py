@@ -14,9 +14,9 @@ from event_transfer.config import Config
 from event_transfer.data.images import ImagePreprocessing
 from event_transfer.data.preprocessing import Preprocessing
 from event_transfer.errors import InputError, reading
-from event_transfer.experiment.data import from_config
+from event_transfer.experiment.data import preprocessing_of
 from event_transfer.experiment.networks import OWN, Model, is_own, network_of
-from event_transfer.models import Classifier, create_model
+from event_transfer.models import Detector, Network, create_model
 from event_transfer.runs import Run, read_weights, write_weights
 
 WEIGHTS = "model.safetensors"
@@ -27,20 +27,25 @@ def save_model(run: Run, state: Mapping[str, Tensor], config: Config, classes: l
     name = OWN if is_own(config.model) else config.model
     description = {
         "model": {"name": name, "channels": config.channels}
-        | config.model_dump(include={"size", "norm", "width", "spiking"}),
+        | config.model_dump(include={"size", "norm", "width", "spiking", "levels"}),
         "class_names": classes,
-        "preprocessing": asdict(from_config(_PREPROCESSING[config.channels], config)),
+        "preprocessing": asdict(preprocessing_of(config)),
     }
     with replacing(run.path / WEIGHTS) as partial:
         write_weights(partial, state, description)
 
 
 def load_model(
-    run: str | os.PathLike[str], *, fused: bool = False, model: Model | None = None
-) -> Classifier:
+    run: str | os.PathLike[str],
+    *,
+    fused: bool = False,
+    binary: bool = False,
+    model: Model | None = None,
+) -> Network:
     """The model of a run folder or weights file, on the CPU and in evaluation mode.
 
     It has the attributes `class_names` and `preprocessing`. `fused=True` pays for long jobs.
+    With `binary`, a detector sends its integer spikes as binary ones.
     Weights hold no code, so a run with a network of your own needs that `model` again.
     """
     path = Path(run) if Path(run).is_file() else Run.open(run).path / WEIGHTS
@@ -60,4 +65,8 @@ def load_model(
         loaded.load_state_dict(state)
         loaded.class_names = saved["class_names"]
         loaded.preprocessing = _PREPROCESSING[loaded.frame[0]](**saved["preprocessing"])
+        if binary and not (isinstance(loaded, Detector) and loaded.spiking):
+            raise InputError("only SpikeYOLO has integer spikes to make binary")
+    if isinstance(loaded, Detector):
+        loaded.use_binary_spikes(binary)
     return loaded.eval()

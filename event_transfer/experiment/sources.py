@@ -13,6 +13,7 @@ from event_transfer.data.leaks import is_training, match_parts
 from event_transfer.data.simulate import MARKER
 from event_transfer.errors import InputError
 from event_transfer.experiment.networks import OWN, Model
+from event_transfer.models import MODELS
 from event_transfer.progress import say
 
 
@@ -33,7 +34,10 @@ def request(recipe: str, file: str | os.PathLike[str] | None, settings: dict[str
         if not isinstance(settings.get(side), str | os.PathLike | None)
     }
     own = {name: settings[name] for name in ("model", "teacher") if callable(settings.get(name))}
-    config = resolve(recipe, file, settings | dict.fromkeys(datasets) | dict.fromkeys(own, OWN))
+    settings = settings | dict.fromkeys(datasets) | dict.fromkeys(own, OWN)
+    config = resolve(recipe, file, settings)
+    if config.model in MODELS and not MODELS[config.model].can_spike:
+        config = resolve(recipe, file, settings | {"spiking": False})
     return Request(
         config, datasets, own.get("model", config.model), own.get("teacher", config.teacher)
     )
@@ -51,7 +55,7 @@ def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collect
         events, static = demo.digits()
         return events, static if with_static else None
     if config.of_images and (config.events or "events" in asked.datasets):
-        raise InputError(f"{config.recipe} classifies images: name their folder with --static")
+        raise InputError(f"{config.recipe} takes images: name their folder with --static")
 
     found: list[Collection] = []
     missing = []
@@ -60,9 +64,7 @@ def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collect
         chosen: Path | None = getattr(config, side)
         folder = Path(os.path.abspath(chosen or config.data))  # noqa: PTH100 (keeps a link's name)
         if side in asked.datasets:
-            found.append(
-                (from_tonic if side == "events" else from_torchvision)(asked.datasets[side])
-            )
+            found.append(_listed(asked.datasets[side], side, config))
         elif collection := _find(source, folder, chosen is not None, config.download):
             found.append(collection)
         elif side == "static" and not chosen and found and found[0].originals:
@@ -79,9 +81,17 @@ def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collect
 
 
 def is_simulated(config: Config, events: Collection) -> bool:
-    if events.root is None:
-        return config.recipe == "demo"
+    if events.root is None or config.recipe == "ranfh":  # the released RanFH is simulated too
+        return config.recipe in ("demo", "ranfh")
     return any((folder / MARKER).is_file() for folder in (events.root, events.root.parent))
+
+
+def _listed(dataset: Any, side: str, config: Config) -> Collection:
+    if isinstance(dataset, Collection):
+        return dataset
+    if config.detects:
+        raise InputError(f"{config.recipe} reads a folder in YOLO's layout, not a dataset object")
+    return (from_tonic if side == "events" else from_torchvision)(dataset)
 
 
 def _find(source: Source, folder: Path, chosen: bool, download: bool) -> Collection | None:

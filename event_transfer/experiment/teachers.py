@@ -1,6 +1,7 @@
 """From the `teacher` that a user names to a frozen network that has seen no test picture."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,13 +11,13 @@ from filelock import FileLock
 
 from event_transfer.config import Config, resolve
 from event_transfer.data.cache import short_hash
-from event_transfer.data.collection import name_key
+from event_transfer.data.collection import Collection, name_key
 from event_transfer.data.examples import Examples, in_batches, send
 from event_transfer.errors import InputError, some, unknown
 from event_transfer.experiment.data import RunData
-from event_transfer.experiment.networks import Model, is_own, network_of
+from event_transfer.experiment.networks import Model, check_network, is_own, network_of
 from event_transfer.experiment.saved_model import WEIGHTS, load_model
-from event_transfer.models import MODELS, Classifier, check_model, create_model
+from event_transfer.models import MODELS, Detector, Network, create_model
 from event_transfer.models.pretrained import fit_head, is_pretrained, load_pretrained
 from event_transfer.models.teacher import Teacher
 from event_transfer.progress import bar, say
@@ -24,7 +25,14 @@ from event_transfer.runs import Run
 from event_transfer.runs.folder import finishing
 
 _FOLDER = Path("runs", "teachers")
-_RECIPE = {"optimiser": "sgd", "lr": 0.025, "weight_decay": 5e-4, "schedule": "half", "warmup": 0}
+_CLASSIFIER = {
+    "optimiser": "sgd",
+    "lr": 0.025,
+    "weight_decay": 5e-4,
+    "schedule": "half",
+    "warmup": 0,
+}
+_DETECTOR = {"lr": 0.01, "warmup": 0.03}
 _HELD_OUT = 0.02
 _PROBE_PICTURES, _PROBE_BATCH = 5000, 50
 
@@ -37,19 +45,21 @@ def kind_of(source: Model) -> Literal["own", "pretrained", "named", "run"]:
 
 def check_teacher(source: Model, config: Config) -> None:
     """What can be checked without reading any data."""
-    if isinstance(source, Classifier):
+    if isinstance(source, Network):
         raise InputError("give the teacher's run folder, which tells what it was trained on")
     if kind_of(source) == "named":
-        check_model(str(source), config.teacher_size or config.size)
+        check_network(source, config.teacher_size or config.size, config)
     elif kind_of(source) == "run":
         _run_at(Path(str(source)))
         if config.teacher_size:
             raise InputError(f"teacher_size does not apply to {source}: a run has its own size")
+    elif config.detects:
+        raise InputError("a detector's teacher is a detector: give its name or its run")
 
 
 def open_teacher(source: Model, data: RunData) -> Teacher:
     """The teacher as it is now. One that is still to be trained or fitted has its final maps."""
-    config, classes = data.config, data.pairs.classes
+    config, classes = data.config, data.classes
     size = config.teacher_size or config.size
     match kind_of(source):
         case "pretrained":
@@ -58,7 +68,7 @@ def open_teacher(source: Model, data: RunData) -> Teacher:
             ann = {"size": size, "channels": 3, "width": config.teacher_width, "spiking": False}
             return Teacher(create_model(str(source), len(classes), **ann, fused=False), size)  # type: ignore[arg-type]
         case "run":
-            teacher = _from_run(run := _run_at(Path(str(source))), classes)
+            teacher = _from_run(run := _run_at(Path(str(source))), data)
             _check_unseen(run, data, teacher.size)
             return teacher
     network = network_of(source)
@@ -77,7 +87,8 @@ def train_teacher(
     pictures = _with_every_class(
         pictures.where(~np.isin(pictures.digests, np.fromiter(hidden, "u8")))
     )
-    settings = _RECIPE | {
+    recipe, usual = (config.recipe, _DETECTOR) if config.detects else ("images", _CLASSIFIER)
+    settings = usual | {
         "model": config.teacher,
         "spiking": False,
         "size": size,
@@ -89,19 +100,23 @@ def train_teacher(
         "flip": config.flip,
     }
     learned = pictures.digests.tolist(), pictures.labels.tolist(), pictures.classes
-    mark = short_hash(
-        [resolve("images", None, settings).model_dump(exclude_defaults=True), learned]
-    )
+    if config.detects:
+        settings |= {"crop": config.crop, "zoom": config.zoom, "rotate": config.rotate}
+        learned = learned[0], [boxes.tolist() for boxes in pictures.boxes], data.classes
+    mark = short_hash([resolve(recipe, None, settings).model_dump(exclude_defaults=True), learned])
     path = _FOLDER / f"{config.teacher}-{mark[:8]}"
     with FileLock(_FOLDER / f".{path.name}.lock"):
         if not path.exists():
             say(f"training the teacher {config.teacher} first")
             hardware = config.model_dump(include={"device", "precision", "fused", "recompute"})
             with finishing(path) as partial:
-                train("images", out=partial, static=_hold_out(pictures), **settings, **hardware)
+                train(recipe, out=partial, static=_hold_out(pictures), **settings, **hardware)
     score = Run(path).score
-    say(f"teacher: {path}, {score.accuracy:.1%} on {score.scored} held out of the training part")
-    return _from_run(Run(path), data.pairs.classes)
+    say(
+        f"teacher: {path}, {score.name} {score.accuracy:.1%} on {score.scored} "
+        "held out of the training part"
+    )
+    return _from_run(Run(path), data)
 
 
 def fit_to_classes(teacher: Teacher, pictures: Examples, device: torch.device) -> None:
@@ -129,11 +144,17 @@ def _run_at(path: Path) -> Run:
     return Run.open(path.parent if path.is_file() else path)
 
 
-def _from_run(run: Run, classes: list[str]) -> Teacher:
-    model = load_model(run)
+def _from_run(run: Run, data: RunData) -> Teacher:
+    model, config, classes = load_model(run), data.config, data.classes
     channels, size, _ = model.frame
     if channels != 3:
         raise InputError(f"the teacher {run.path} was trained on recordings, not on images")
+    if isinstance(model, Detector) != config.detects:
+        raise InputError(
+            f"the teacher {run.path} is no {'detector' if config.detects else 'classifier'}"
+        )
+    if config.detects and size != config.size:
+        raise InputError(f"the teacher {run.path} was trained at {size} px, not {config.size}")
     if list(map(name_key, model.class_names)) != list(map(name_key, classes)):
         raise InputError(
             f"the teacher {run.path} has other classes: {some(model.class_names, 4)}; "
@@ -155,17 +176,23 @@ def _check_unseen(run: Run, data: RunData, size: int) -> None:
 
 
 def _with_every_class(pictures: Examples) -> Examples:
-    counts = pictures.counts()
-    if missing := [name for name in pictures.classes if not counts[name]]:
+    if missing := np.delete(pictures.classes, pictures.labels).tolist():
         raise InputError(f"a teacher cannot learn classes that have no image: {some(missing)}")
     return pictures
 
 
-def _hold_out(pictures: Examples) -> dict[str, Examples]:
+def _hold_out(pictures: Examples) -> Collection:
     """A few pictures to score the teacher on, but never the first of a class."""
-    spare = np.delete(np.arange(len(pictures)), np.unique(pictures.labels, return_index=True)[1])
+    spare = np.arange(len(pictures))
+    if pictures.collection.boxes:
+        spare = np.flatnonzero(list(map(len, pictures.boxes)))
+    spare = np.delete(spare, np.unique(pictures.labels[spare], return_index=True)[1])
     if not len(spare):
         raise InputError("a teacher cannot be trained on one image of each class")
     chosen = np.random.default_rng(0).permutation(spare)[: max(int(_HELD_OUT * len(pictures)), 1)]
-    tested = np.isin(np.arange(len(pictures)), chosen)
-    return {"train": pictures.where(~tested), "test": pictures.where(tested)}
+    parts = np.where(np.isin(np.arange(len(pictures)), chosen), "test", "train").tolist()
+    whole = pictures.collection
+    samples = [
+        sample._replace(part=part) for sample, part in zip(whole.samples, parts, strict=True)
+    ]
+    return replace(whole, samples=samples)

@@ -10,26 +10,27 @@ from typing import Any
 import torch
 
 from event_transfer.atomic import replacing
-from event_transfer.config import Config
-from event_transfer.data.loader import PairedLoader
+from event_transfer.data.loader import Loader
 from event_transfer.engine.loop import fit
 from event_transfer.engine.memory import fitting
 from event_transfer.engine.optimiser import OPTIMISERS, Schedule
 from event_transfer.engine.runtime import Runtime, choose_device
-from event_transfer.engine.scoring import accuracy, episode_classes
+from event_transfer.engine.scoring import episode_classes
 from event_transfer.engine.step import GraphedStep, Step
 from event_transfer.engine.task import Task
 from event_transfer.errors import InputError
 from event_transfer.experiment.building import build_task, check_request, choose_path, seeded
 from event_transfer.experiment.data import RunData, load_data, make_loader
-from event_transfer.experiment.evaluation import score
+from event_transfer.experiment.evaluation import measure, score
 from event_transfer.experiment.methods import method_of
+from event_transfer.experiment.narration import EpochLines, introduce
 from event_transfer.experiment.networks import is_own
-from event_transfer.experiment.reporting import EpochLines, introduce
 from event_transfer.experiment.saved_model import load_model, save_model
 from event_transfer.experiment.sources import open_sources, request
+from event_transfer.models import MODELS
 from event_transfer.runs import FORMAT_VERSION, Run
-from event_transfer.runs.folder import check_free
+from event_transfer.runs.board import Board
+from event_transfer.runs.folder import check_free, summary_key
 
 _CHECKPOINT_SECONDS = 60
 _PROBE = 2  # samples
@@ -67,13 +68,12 @@ def train(
             run = Run.create_numbered(default) if out is None else Run.create(Path(out))
             _record_inputs(run, data)
             introduce(run, data, loader, runtime)
-            chosen = _fit_and_choose(run, data.config, task, loader, runtime)
-    part = data.config.score_on
-    scored = getattr(data.pairs, part)
-    scores = {"test_accuracy": None, "val_accuracy": chosen.get("val_accuracy")}
-    scores[f"{part}_accuracy"] = score(
-        load_model(run, model=asked.model), data.config, scored, device
-    )
+            chosen = _fit_and_choose(run, data, task, loader, runtime)
+    part, name = data.config.score_on, data.config.measure
+    saved = load_model(run, model=asked.model)
+    measures = score(saved, data.config, getattr(data.pairs, part), device)
+    scores = {summary_key("test", name): None, f"val_{name}": chosen.get(f"val_{name}")}
+    scores |= {summary_key(part, name): value for name, value in measures.items()}
     run.write(
         "summary.json",
         {
@@ -101,7 +101,8 @@ def train(
 def distill(recipe: str, *, student: Any = None, **arguments: Any) -> Run:
     """`train` with a teacher, which by default is the student's own architecture as an ANN.
 
-    `student` is the `model`. The recipe `demo` stands for `digits` here.
+    SpikeYOLO's is YOLOv8 at its scale. `student` is the `model`. The recipe `demo` stands for
+    `digits` here.
     """
     recipe = "digits" if recipe == "demo" else recipe
     if student is not None:
@@ -113,15 +114,16 @@ def distill(recipe: str, *, student: Any = None, **arguments: Any) -> Run:
     if asked.config.teacher is None and "teacher" not in arguments:
         if is_own(asked.model):
             raise InputError("a student of your own needs a teacher: give --teacher")
-        arguments["teacher"] = asked.model
+        usual = MODELS[asked.config.model].teacher if asked.config.model in MODELS else None
+        arguments["teacher"] = usual or asked.model
     return train(recipe, **arguments)
 
 
 def _fit_and_choose(
-    run: Run, config: Config, task: Task, loader: PairedLoader, runtime: Runtime
+    run: Run, data: RunData, task: Task, loader: Loader, runtime: Runtime
 ) -> dict[str, Any]:
     """Save the model of the best epoch on validation data, or else the last. Return its record."""
-    model, classes = task.model, loader.data.classes
+    model, config, key = task.model, data.config, f"val_{data.config.measure}"
     # What is scored at the end chooses nothing before.
     val = loader.data.val if config.score_on == "test" else None
     optimiser = OPTIMISERS[config.optimiser](task, config.lr, config.weight_decay)
@@ -131,14 +133,17 @@ def _fit_and_choose(
 
     chosen: dict[str, Any] = {}
     state, saved_at, lines = model.state_dict(), time.monotonic(), EpochLines(loader)
+    board = Board(run.path / "tensorboard") if config.tensorboard else None
     for record in fit(step, loader, schedule):
         if val:
             with runtime.autocast():
-                record["val_accuracy"] = accuracy(model, val)
-        if record.get("val_accuracy", 0) >= chosen.get("val_accuracy", 0):
+                record[key] = measure(model, val)[config.measure]
+        if record.get(key, 0) >= chosen.get(key, 0):
             chosen, state = record, copy.deepcopy(model.state_dict())
         run.log(record)
         lines.report(record)
+        if board:
+            board.log(record)
         if record["step"] == loader.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             checkpoint = {
                 "format_version": FORMAT_VERSION,
@@ -150,7 +155,9 @@ def _fit_and_choose(
             with replacing(run.path / "checkpoint.pt") as partial, partial.open("wb") as file:
                 torch.save(checkpoint, file)
             saved_at = time.monotonic()
-    save_model(run, state, config, classes)
+    if board:
+        board.close()
+    save_model(run, state, config, data.classes)
     return chosen
 
 

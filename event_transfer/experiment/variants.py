@@ -49,6 +49,10 @@ class Plan:
         for side, found in zip((self.config.input, "images"), sources, strict=True):
             if found:
                 identity[side] = short_hash([found.samples, [*map(stamp, found.files)]])
+        if boxes := sources[0].boxes:
+            identity["labels"] = short_hash(
+                [sources[0].names, [b.tolist() for b in boxes.values()]]
+            )
         teacher = self.config.teacher or ""
         files = [file_of(self.config.model), file_of(teacher)]
         marks: list[object] = [file.read_bytes() for file in files if file]

@@ -1,6 +1,7 @@
 """Tensors in, a scalar out. Each loss is usable alone, in any training loop."""
 
 from event_transfer.losses.cka import CKALoss
+from event_transfer.losses.detection import DetectionLoss
 from event_transfer.losses.distillation import DistillationLoss
 from event_transfer.losses.logits import LogitLoss, TemporalLogitLoss
 from event_transfer.losses.mmd import MMDLoss
@@ -10,6 +11,7 @@ from event_transfer.losses.transfer import KnowledgeTransferLoss
 
 __all__ = [
     "CKALoss",
+    "DetectionLoss",
     "DistillationLoss",
     "KnowledgeTransferLoss",
     "LogitLoss",

@@ -20,13 +20,21 @@ TD_NEURON = LIF(tau=4 / 3, surrogate=rectangle, divides_input=False)
 
 @dataclass(frozen=True)
 class Design:
-    """Without `spiking`, neurons are ReLUs: the same architecture as an ANN, to run at T = 1."""
+    """Without `spiking`, neurons are ReLUs: the same architecture as an ANN, to run at T = 1.
+
+    `levels` is the most spikes that an integer neuron fires in a step.
+    """
 
     channels: int
     size: int
     norm: Statistics
     width: float
     spiking: bool
+    levels: int
+
+    @property
+    def frame(self) -> tuple[int, int, int]:
+        return self.channels, self.size, self.size
 
     def scaled(self, channels: float) -> int:
         return max(round(channels * self.width), 1)

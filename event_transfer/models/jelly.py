@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from event_transfer.errors import InputError, reading
-from event_transfer.models.classifier import Backbone
 from event_transfer.models.design import Design
+from event_transfer.models.network import Backbone
 
 
 class SpikingJellyBackbone(Backbone):
@@ -14,10 +14,10 @@ class SpikingJellyBackbone(Backbone):
     fusable = False
 
     def __init__(self, network: nn.Module, design: Design, time_steps: int = 2) -> None:
-        from spikingjelly.activation_based import functional
+        from spikingjelly.activation_based import functional, neuron
 
         super().__init__()
-        self.network = network
+        self.network, self.neurons = network, neuron.BaseNode
         functional.set_step_mode(network, "m")
         functional.reset_net(network)
         frames = torch.zeros(time_steps, 3, design.channels, design.size, design.size)

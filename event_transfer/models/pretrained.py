@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 import torch
 from torch import Tensor, nn
 
-from event_transfer.errors import InputError, reading
+from event_transfer.errors import extra, reading
 from event_transfer.models.teacher import Teacher
 
 
@@ -46,10 +46,9 @@ def fit_head(teacher: Teacher, batches: Iterable[tuple[Tensor, Tensor]], classes
 
 
 def _from_timm(model: str) -> tuple[nn.Module, int, list[float], list[float]]:
-    try:
+    with extra("timm"):
         import timm
-    except ImportError:
-        raise InputError('this needs timm: pip install "event-transfer[timm]"') from None
+
     network = timm.create_model(model, pretrained=True)
     given = timm.data.resolve_model_data_config(network)
     return network, given["input_size"][-1], given["mean"], given["std"]

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from event_transfer.models.classifier import Backbone
 from event_transfer.models.design import Design
+from event_transfer.models.network import Backbone
 
 _STEM, _GROWTH = 16, 270
 

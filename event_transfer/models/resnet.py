@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from torch import Tensor, nn
 
-from event_transfer.models.classifier import Backbone
 from event_transfer.models.design import TD_NEURON, Design
+from event_transfer.models.network import Backbone
 from event_transfer.nn import Spiking
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from event_transfer.models.classifier import Backbone
 from event_transfer.models.design import Design
+from event_transfer.models.network import Backbone
 from event_transfer.nn import LIF, Conv, Norm, Spiking
 
 

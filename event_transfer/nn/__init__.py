@@ -1,18 +1,24 @@
 """Spiking layers. Each takes a whole sequence, `[T, B, ...]`, and keeps no state between calls."""
 
 from event_transfer.nn.compiler import compiler_problem
+from event_transfer.nn.depthwise import DepthwiseConv
 from event_transfer.nn.int8 import has_int8
+from event_transfer.nn.integer import IntegerConv, NormedConv, PadNorm
 from event_transfer.nn.layers import Conv, SpikeConv, Spiking
-from event_transfer.nn.neuron import LIF, IntegerLIF, Neuron, rectangle, rectify, triangle
+from event_transfer.nn.neuron import LIF, IntegerLIF, Neuron, rectangle, rectify, silu, triangle
 from event_transfer.nn.norm import Norm, Statistics, statistics_kept
 from event_transfer.nn.recompute import recomputed
 
 __all__ = [
     "LIF",
     "Conv",
+    "DepthwiseConv",
+    "IntegerConv",
     "IntegerLIF",
     "Neuron",
     "Norm",
+    "NormedConv",
+    "PadNorm",
     "SpikeConv",
     "Spiking",
     "Statistics",
@@ -21,6 +27,7 @@ __all__ = [
     "recomputed",
     "rectangle",
     "rectify",
+    "silu",
     "statistics_kept",
     "triangle",
 ]

@@ -80,4 +80,9 @@ def rectify(currents: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
     return [current.relu() for current in currents], list(currents)
 
 
+def silu(currents: Sequence[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """As `rectify`, with YOLO's SiLU."""
+    return [current * current.sigmoid() for current in currents], list(currents)
+
+
 Neuron = Callable[[Sequence[Tensor]], tuple[list[Tensor], list[Tensor]]]

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from event_transfer.errors import check_choice
 from event_transfer.nn.tensors import join_steps, split_steps, widen
@@ -14,7 +15,7 @@ Statistics = Literal["step", "merged"]
 
 
 class Norm(nn.BatchNorm2d):
-    """BatchNorm on `[T, B, C, H, W]`, in at least fp32, with one set of running statistics.
+    """BatchNorm on `[T, B, C, H, W]`, with one set of running statistics.
 
     Batch statistics come from each time step alone (`"step"`, as published), or from time and
     batch together (`"merged"`).
@@ -25,20 +26,38 @@ class Norm(nn.BatchNorm2d):
     running_var: Tensor
     num_batches_tracked: Tensor
 
-    def __init__(self, channels: int, statistics: Statistics = "step") -> None:
+    def __init__(
+        self,
+        channels: int,
+        statistics: Statistics = "step",
+        eps: float = 1e-5,
+        momentum: float = 0.1,
+    ) -> None:
         check_choice("norm", statistics, get_args(Statistics))
-        super().__init__(channels)
+        super().__init__(channels, eps, momentum)
         self.statistics = statistics
 
     def forward(self, x: Tensor) -> Tensor:
-        return join_steps(self.steps(x))
+        return join_steps(self.steps(x)) if self._by_step else self._at_once(x)
 
     def steps(self, x: Tensor) -> list[Tensor]:
-        """The T normalised steps, apart."""
-        normalise = super().forward
-        if self.training and self.statistics == "merged":
-            return split_steps(normalise(widen(x).flatten(0, 1)).unflatten(0, x.shape[:2]))
-        return [normalise(widen(step)) for step in split_steps(x)]
+        """The T normalised steps, apart and in at least fp32."""
+        if self.training and not self._by_step:
+            return split_steps(self._at_once(widen(x)))
+        return [self._normalise(widen(step)) for step in split_steps(x)]
+
+    @property
+    def _by_step(self) -> bool:
+        return self.training and self.statistics == "step"
+
+    def _at_once(self, x: Tensor) -> Tensor:
+        return self._normalise(x.flatten(0, 1)).unflatten(0, x.shape[:2])
+
+    def _normalise(self, x: Tensor) -> Tensor:
+        if self.training:
+            self.num_batches_tracked += 1
+        learned = self.running_mean, self.running_var, self.weight, self.bias
+        return functional.batch_norm(x, *learned, self.training, self.momentum, self.eps)
 
     @torch.no_grad()
     def track(self, mean: Tensor, variance: Tensor, count: int) -> None:

@@ -11,7 +11,7 @@ def widen(x: Tensor) -> Tensor:
 
 def split_steps(x: Tensor) -> list[Tensor]:
     """As `unbind`, whose gradient would not keep the channels last."""
-    return list(x.flatten(0, 1).split(x.shape[1]))
+    return list(x.flatten(0, 1).split([x.shape[1]] * len(x)))
 
 
 def join_steps(steps: list[Tensor]) -> Tensor:

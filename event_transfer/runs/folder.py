@@ -13,22 +13,44 @@ from typing import Any, NamedTuple, Self
 from event_transfer.atomic import replacing
 from event_transfer.errors import InputError, reading
 
+_DETECTION = ("map", "map50", "precision50", "recall50", "boxes", "by_snr")
+
 
 class Score(NamedTuple):
+    """For a detector, `accuracy` is the mAP@50:95, and `detection` has all its measures."""
+
     accuracy: float
     recordings: int
     simulated: bool
     twins: str
     part: str = "test"
     input: str = "recordings"
+    detection: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, result: dict[str, Any], part: str = "test") -> Self:
+        """From what `evaluate` gives."""
+        return cls(
+            result["map" if "map" in result else "accuracy"],
+            result["recordings"],
+            result["simulated"],
+            result["twins"],
+            part,
+            result.get("input", "recordings"),
+            {name: result[name] for name in _DETECTION} if "map" in result else None,
+        )
 
     @property
     def scored(self) -> str:
         return f"{self.recordings:,} {'simulated ' if self.simulated else ''}{self.input}"
 
     @property
+    def name(self) -> str:
+        return "mAP@50:95" if self.detection else "accuracy"
+
+    @property
     def measure(self) -> str:
-        return f"{'validation' if self.part == 'val' else 'test'} accuracy"
+        return f"{'validation' if self.part == 'val' else 'test'} {self.name}"
 
     @property
     def caveat(self) -> str:
@@ -36,7 +58,9 @@ class Score(NamedTuple):
         return " (overlapping protocol: test pictures were in training)" if leaked else ""
 
     def __str__(self) -> str:
-        return f"{self.measure} {self.accuracy:.2%} on {self.scored}{self.caveat}"
+        line = f"{self.measure} {self.accuracy:.2%} on {self.scored}{self.caveat}"
+        more = "; mAP@50 {map50:.2%}, precision {precision50:.2%}, recall {recall50:.2%}"
+        return line + (more.format_map(self.detection) if self.detection else "")
 
 
 @dataclass(frozen=True)
@@ -74,11 +98,17 @@ class Run:
         raise AssertionError
 
     @property
+    def is_finished(self) -> bool:
+        return (self.path / "summary.json").is_file()
+
+    @property
     def summary(self) -> dict[str, Any]:
         return self.read("summary.json")
 
     @property
     def test_accuracy(self) -> float:
+        if "map" in self.summary:
+            raise InputError(f"{self.path} is a detector's run: its summary has the map")
         if (accuracy := self.summary["test_accuracy"]) is None:
             raise InputError(f"{self.path} was scored on its validation part alone: evaluate it")
         return float(accuracy)
@@ -87,19 +117,19 @@ class Run:
     def score(self) -> Score:
         """On the test recordings, or on the validation ones where the run was asked for that."""
         summary = self.summary
-        part = "val" if summary["test_accuracy"] is None else "test"
-        counted = summary[f"{part}_accuracy"], summary[f"{part}_recordings"]
-        return Score(
-            *counted,
-            summary["simulated"],
-            summary["twins"],
-            part,
-            summary.get("input", "recordings"),
-        )
+        names = _DETECTION if "map" in summary else ("accuracy",)
+        part = "val" if summary[summary_key("test", names[0])] is None else "test"
+        found = {name: summary[summary_key(part, name)] for name in (*names, "recordings")}
+        return Score.of(summary | found, part)
 
     def read(self, name: str) -> Any:
         with reading(self.path / name):
             return json.loads((self.path / name).read_text(encoding="utf-8"))
+
+    def records(self) -> list[dict[str, Any]]:
+        """Those of the epochs so far. A line that is still being written is none."""
+        with reading(path := self.path / "metrics.jsonl"):
+            return list(map(json.loads, path.read_text(encoding="utf-8").split("\n")[:-1]))
 
     def write(self, name: str, value: object) -> None:
         with replacing(self.path / name) as partial:
@@ -108,6 +138,11 @@ class Run:
     def log(self, record: dict[str, Any]) -> None:
         with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
+
+
+def summary_key(part: str, measure: str) -> str:
+    """`test_accuracy` and `val_map`, but `map` alone for a detector's test part."""
+    return measure if part == "test" and measure in _DETECTION else f"{part}_{measure}"
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from event_transfer.data.loader import Batch
 from event_transfer.engine.task import Outcome, Task
 from event_transfer.losses import DistillationLoss
-from event_transfer.models import Classifier
+from event_transfer.models import Network
 from event_transfer.models.stages import tapped
 from event_transfer.models.teacher import Teacher
 
@@ -21,7 +21,7 @@ class Distill(Task):
         self.task, self.teacher, self.loss, self.stages = task, teacher, loss, stages
 
     @property
-    def model(self) -> Classifier:  # type: ignore[override]
+    def model(self) -> Network:  # type: ignore[override]
         return self.task.model
 
     def forward(self, batch: Batch) -> Outcome:

@@ -5,13 +5,13 @@ from torch import Tensor
 from event_transfer.data.loader import Batch
 from event_transfer.engine.task import Outcome, Task
 from event_transfer.losses import TETLoss
-from event_transfer.models import Classifier
+from event_transfer.models import Network
 
 
 class Supervised(Task):
     """On the recordings alone, or on images alone."""
 
-    def __init__(self, model: Classifier, loss: TETLoss) -> None:
+    def __init__(self, model: Network, loss: TETLoss) -> None:
         super().__init__()
         self.model, self.loss = model, loss
 

@@ -18,6 +18,8 @@ class Transfer(Task):
     With `event_statistics`, BatchNorm's running statistics come from the recordings alone.
     """
 
+    model: Classifier
+
     def __init__(
         self,
         model: Classifier,

@@ -30,10 +30,9 @@ def test_anns_cost_what_the_paper_prints(name, classes, size, printed):
 
 @pytest.mark.parametrize("name", sorted(MODELS.keys() - {"sew-resnet18", "spikformer"}))
 def test_macs_are_half_of_torchs_flops(name):
-    model, frames = (
-        create_model(name, 7, size=33, channels=2, width=0.1, fused=False),
-        torch.rand(2, 3, 2, 33, 33),
-    )
+    size = 64 if MODELS[name].detects else 33
+    model = create_model(name, 7, size=size, channels=2, width=0.1, fused=False).eval()
+    frames = torch.rand(2, 3, 2, size, size)
     with FlopCounterMode(display=False) as counter:
         model(frames)
     assert measure_energy(model, frames).totals()["macs"] * 6 * 2 == counter.get_total_flops()

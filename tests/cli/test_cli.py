@@ -69,7 +69,8 @@ def test_distill_then_energy(command):
     assert "on 898 images" in command("distill", "demo", *flags, *QUICK).out
     counted = json.loads(command("energy", "run", "--json").out)
     assert counted["joules"] == pytest.approx(sum(layer["joules"] for layer in counted["layers"]))
-    assert command("energy", "run").out.splitlines()[-1].startswith("all")
+    total, timed = command("energy", "run").out.splitlines()[-2:]
+    assert total.startswith("all") and "ms for a sample" in timed
     assert "on 898 images" in command("evaluate", "run").out
     assert "every file can be read" in command("data", "check", "digits").out
 

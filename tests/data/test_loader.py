@@ -149,7 +149,7 @@ def test_shifts_are_the_crops_of_a_padded_frame_and_flips_are_mirrors():
 
 
 def test_nda_is_one_of_a_shift_a_rotation_and_a_shear():
-    sources = Augmentation(nda=True)._sources(600, np.random.default_rng(0))
+    sources = Augmentation(nda=True).sources(600, np.random.default_rng(0))
     linear, shift = sources[..., :2], sources[..., 2]
     shifted, turned = shift.any(1), linear[:, 1, 0] != 0
     sheared = (linear[:, 0, 1] != 0) & ~turned

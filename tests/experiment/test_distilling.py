@@ -117,7 +117,7 @@ def test_a_teacher_for_transfer_never_sees_a_test_recordings_picture(own, monkey
     given, real = [], training.train
 
     def spy(recipe, **settings):
-        given.extend(name for part in settings["static"].values() for name in part.ids)
+        given.extend(sample.id for sample in settings["static"].samples)
         return real(recipe, **settings)
 
     monkeypatch.setattr(training, "train", spy)

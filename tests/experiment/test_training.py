@@ -23,7 +23,7 @@ from event_transfer.engine import memory
 from event_transfer.engine.optimiser import Schedule, adamw
 from event_transfer.engine.runtime import choose_runtime
 from event_transfer.engine.step import Step
-from event_transfer.experiment import evaluation, training
+from event_transfer.experiment import evaluation
 from event_transfer.runs import Run
 from event_transfer.tasks import Transfer
 
@@ -147,8 +147,7 @@ def test_validation_chooses_the_model_and_the_test_part_is_scored_once(start, mo
         states.append(model.head.weight.detach().clone())
         return next(scores)
 
-    for module in (training, evaluation):
-        monkeypatch.setattr(module, "accuracy", spy)
+    monkeypatch.setattr(evaluation, "accuracy", spy)
     run = start(val_share=0.2, epochs=3, max_steps=None)
     parts = run.read("splits.json")["events"]
     assert scored == [parts["val"]] * 3 + [parts["test"]]

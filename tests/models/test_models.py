@@ -15,7 +15,8 @@ from event_transfer.engine.runtime import Runtime
 from event_transfer.models import MODELS
 from event_transfer.tasks import Supervised
 
-FUSED = [name for name in MODELS if name not in ("sew-resnet18", "spikformer")]
+CLASSIFIERS = [name for name, kind in MODELS.items() if not kind.detects]
+FUSED = [name for name in CLASSIFIERS if name not in ("sew-resnet18", "spikformer")]
 
 
 def narrow(name, **options):
@@ -24,7 +25,7 @@ def narrow(name, **options):
     return create_model(name, 7, size=33, channels=2, width=width, **options)
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_contract(name, device):
     model = narrow(name, fused=False).to(device)
     frames = torch.rand(3, 2, 2, 33, 33, device=device) * 100

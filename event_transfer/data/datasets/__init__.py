@@ -1,6 +1,6 @@
 """Datasets by name: the source of the recordings, if there are any, and that of the images."""
 
-from event_transfer.data.datasets import caltech, cepdvs, cifar10, mnist, omniglot, pictures
+from event_transfer.data.datasets import caltech, cepdvs, cifar10, mnist, omniglot, pictures, yolo
 from event_transfer.data.datasets.source import Source
 from event_transfer.data.folders import image_folders, recording_folders
 
@@ -11,6 +11,8 @@ DATASETS: dict[str, tuple[Source, ...]] = {
     "cifar100": (pictures.CIFAR100,),
     "images": (_OWN_IMAGES,),
     "tinyimagenet": (pictures.TINY_IMAGENET,),
+    "detection": (yolo.OWN,),
+    "ranfh": (yolo.RANFH,),
     "cepdvs": (cepdvs.RECORDINGS, cepdvs.IMAGES),
     "cifar10dvs": (cifar10.RECORDINGS, cifar10.IMAGES),
     "folder": (

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from event_transfer.data.collection import Collection, Sample
+from event_transfer.data.collection import Collection
 from event_transfer.data.datasets.objects import from_torchvision
 from event_transfer.data.datasets.source import Source
 from event_transfer.data.events import Recording
-from event_transfer.data.folders import image_folders, recording_folders
+from event_transfer.data.folders import class_folders, image_folders
+from event_transfer.data.formats import READERS, read_recording
 from event_transfer.errors import reading
 
 CLASSES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -29,18 +30,17 @@ def open_archive(kind: Any, folder: Path, with_test: bool = False) -> Collection
     return replace(images, root=folder, files=files)
 
 
+def read_upright(path: str) -> Recording | np.ndarray:
+    """CIFAR10-DVS's original files lie on their side."""
+    recording = read_recording(path)
+    if isinstance(recording, Recording) and path.lower().endswith(".aedat"):
+        events = recording.events
+        events["x"], events["y"] = events["y"].copy(), events["x"].copy()
+    return recording
+
+
 def _open_recordings(folder: Path) -> Collection | None:
-    if (found := recording_folders(folder)) is None:
-        return None
-
-    def read(sample: Sample) -> Recording | np.ndarray:
-        recording = found.read(sample)
-        if str(sample.id).lower().endswith(".aedat"):  # the original files lie on their side
-            events = recording.events
-            events["x"], events["y"] = events["y"].copy(), events["x"].copy()
-        return recording
-
-    return replace(found, read=read)
+    return class_folders(folder, READERS, read_upright)
 
 
 def _open_images(folder: Path) -> Collection | None:

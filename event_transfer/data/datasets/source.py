@@ -19,7 +19,8 @@ class Source:
 
     A search enters the folders called one of `names`. A data folder with another name is itself
     opened only if it holds one of `marks`. `size` is the whole dataset's samples and `classes` its
-    classes, by name or by number. `fetch` downloads into an empty folder.
+    classes, by name or by number. `fetch` downloads into an empty folder, and `made_by` is a
+    command that generates such data.
     """
 
     title: str
@@ -31,6 +32,7 @@ class Source:
     classes: tuple[str, ...] | int = ()
     home: str | None = None
     fetch: Callable[[Path], object] | None = None
+    made_by: str | None = None
 
     def find(self, folder: Path, chosen: bool) -> Collection | None:
         """Search `folder`, which the user has either `chosen` for this source or for all data."""
@@ -65,6 +67,7 @@ class Source:
         """Where it was looked for, and how to get it."""
         ways = ["add --download"] if self.fetch else []
         ways += [f"unpack it there from {self.home}"] if self.home else []
+        ways += [f"generate it with `{self.made_by}`"] if self.made_by else []
         return (
             f"{self.title}: not found in {folder}. Expected {self.layout}.\n"
             f"  You can {', or '.join([*ways, f'name its folder with {flag}'])}."

@@ -1,6 +1,5 @@
-"""The commands that make runs and score them."""
+"""The commands that make runs."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,12 +11,6 @@ from event_transfer.config import parse_variations
 
 if TYPE_CHECKING:
     from event_transfer.runs import Run
-
-RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
-OwnModel = Annotated[
-    str | None, Option(metavar="FILE.py:FUNCTION", help="The run's network, if it is your own.")
-]
-AsJson = Annotated[bool, Option("--json", help="Print a JSON object.")]
 
 
 def train(
@@ -36,6 +29,7 @@ def train(
     teacher: options.Teacher = None,
     alpha: options.Alpha = None,
     time_steps: options.TimeSteps = None,
+    levels: options.Levels = None,
     epochs: options.Epochs = None,
     max_steps: options.MaxSteps = None,
     batch_size: options.BatchSize = None,
@@ -52,7 +46,11 @@ def train(
 def distill(
     context: Context,
     recipe: Annotated[
-        str, Argument(metavar="RECIPE", help="demo, cifar10, cifar100, tinyimagenet or images")
+        str,
+        Argument(
+            metavar="RECIPE",
+            help="demo, cifar10, cifar100, tinyimagenet, images, ranfh or detection",
+        ),
     ],
     data: options.Data = None,
     static: options.Static = None,
@@ -62,6 +60,7 @@ def distill(
     student: options.Model = None,
     alpha: options.Alpha = None,
     time_steps: options.TimeSteps = None,
+    levels: options.Levels = None,
     epochs: options.Epochs = None,
     max_steps: options.MaxSteps = None,
     batch_size: options.BatchSize = None,
@@ -98,6 +97,7 @@ def compare(
     teacher: options.Teacher = None,
     alpha: options.Alpha = None,
     time_steps: options.TimeSteps = None,
+    levels: options.Levels = None,
     epochs: options.Epochs = None,
     max_steps: options.MaxSteps = None,
     batch_size: options.BatchSize = None,
@@ -112,31 +112,6 @@ def compare(
     comparison = event_transfer.compare(vary=parse_variations(vary or ()), **settings)
     print(comparison)
     print(f"saved in {comparison.path}")
-
-
-def evaluate(
-    run: RunFolder,
-    events: Annotated[
-        Path | None, Option(metavar="DIR", help="Score this folder instead of the run's own.")
-    ] = None,
-    sensor: Annotated[
-        tuple[int, int] | None, Option(metavar="W H", help="Their camera, if it is not the run's.")
-    ] = None,
-    device: Annotated[str, Option(metavar="D", help="cpu, cuda, cuda:1...")] = "auto",
-    model: OwnModel = None,
-    as_json: AsJson = False,
-) -> None:
-    """Score a trained model on test recordings."""
-    from event_transfer.runs import Score
-
-    result = event_transfer.evaluate(run, events, sensor=sensor, device=device, model=model)
-    print(json.dumps(result) if as_json else Score(**result))
-
-
-def energy(run: RunFolder, model: OwnModel = None, as_json: AsJson = False) -> None:
-    """Count each layer's firing rate, operations and energy for one sample, beside an ANN's."""
-    cost = event_transfer.energy(run, model=model)
-    print(json.dumps(cost.as_dict()) if as_json else cost)
 
 
 def _report(run: "Run") -> None:

@@ -1,0 +1,80 @@
+"""YOLO's label files, and the files that name their classes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from event_transfer.errors import InputError, extra, reading
+
+_MOST_CLASSES = 10_000
+_ROW = "class, centre x, centre y, width and height"
+
+
+def read_boxes(path: Path, classes: int | None) -> np.ndarray:
+    """`[n, 5]`: the class, then x1, y1, x2, y2 as shares of the image, cut at its edges."""
+    with reading(path):
+        rows: dict[tuple[float, ...], None] = {}
+        for number, line in enumerate(_text(path).splitlines(), 1):
+            if line.strip():
+                with reading(f"line {number}"):
+                    rows[_box(line.split(), classes)] = None  # a repeated row is one box
+    return np.array(list(rows), np.float32).reshape(-1, 5)
+
+
+def read_names(path: Path) -> list[str]:
+    """From a file with a name on each line, or from the `names` of a YAML file, if it has any."""
+    with reading(path):
+        text = _text(path)
+        is_yaml = path.suffix.lower() in (".yaml", ".yml")
+        names = _yaml_names(text) if is_yaml else text.rstrip().splitlines()
+        names = [name.strip() for name in names]
+        if "" in names:
+            raise InputError(f"class {names.index('')} has no name")
+        return names
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text: save it as that") from None
+
+
+def _box(fields: list[str], classes: int | None) -> tuple[float, ...]:
+    if len(fields) != 5:
+        raise InputError(f"expected {_ROW}, with spaces between; got {' '.join(fields)[:60]!r}")
+    label, x, y, width, height = map(_number, fields)
+    if not (label.is_integer() and 0 <= label < (classes or _MOST_CLASSES)):
+        raise InputError(
+            f"the class must be a whole number from 0 to {(classes or _MOST_CLASSES) - 1}; "
+            f"got {fields[0]}"
+        )
+    if max(x, y, width, height) > 2:
+        raise InputError(f"boxes are shares of the image, not pixels; got {' '.join(fields[1:])}")
+    corners = x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    x1, y1, x2, y2 = (min(max(value, 0), 1) for value in corners)
+    if x1 >= x2 or y1 >= y2:
+        raise InputError(f"the box {' '.join(fields[1:])} has no area inside the image")
+    return label, x1, y1, x2, y2
+
+
+def _number(field: str) -> float:
+    if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d\d?)?", field, re.I | re.A):
+        return float(field)
+    hint = ": write decimals with a point" if re.fullmatch(r"-?\d+,\d+", field) else ""
+    raise InputError(f"{field[:20]!r} is not a number{hint}")
+
+
+def _yaml_names(text: str) -> list[str]:
+    with extra("detection"):
+        import yaml
+
+    # This loader leaves every value as text, so that a class may be called `no` or `007`.
+    document = yaml.load(text, yaml.BaseLoader)
+    names = document.get("names", []) if isinstance(document, dict) else []
+    if isinstance(names, dict):
+        names = [names.get(str(number), "") for number in range(len(names))]
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        raise InputError("names must list the classes, or map 0, 1, 2... to them")
+    return names

@@ -1,0 +1,183 @@
+"""NIR: a graph of affine maps, pools and neurons, with BatchNorm folded into the weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
+
+from event_transfer.errors import InputError, extra, reading
+from event_transfer.exporters.tracing import Call, trace
+from event_transfer.models import Network
+from event_transfer.nn import LIF, Spiking
+
+DT = 1e-4  # seconds for a time step, which snnTorch and spikingjelly assume
+_STEPS, _SAMPLES = 2, 3
+_SAME_VALUES = {"to", "float", "contiguous", "flatten", "unflatten", "view", "reshape", "squeeze"}
+_SAME_VALUES |= {"unsqueeze", "view_as", "__getitem__", "dropout", "dropout2d", "clone"}
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    """It takes the sum of its `inputs`. `shape` is that of its output, for one step of a sample."""
+
+    layer: str
+    primitive: Any
+    inputs: tuple["_Node", ...]
+    shape: tuple[int, ...]
+
+
+_Sum = tuple[_Node, ...]
+
+
+def write_nir(network: Network, path: Path, metadata: Mapping[str, str]) -> None:
+    """From one frame `[C, H, W]` to that step's logits `[K]`. Their mean over time predicts."""
+    with extra("export"):
+        import nir
+
+    frames = torch.zeros(_STEPS, _SAMPLES, *network.frame)
+    calls, output = trace(network, frames)
+    builder = _Builder(nir)
+    first = _Node("input", nir.Input(np.array(network.frame)), (), network.frame)
+    sums: dict[int, _Sum] = {id(frames): (first,)}
+    for call in calls:
+        given = [sums[id(x)] for x in tree_leaves((call.args, call.kwargs)) if id(x) in sums]
+        results = [x for x in tree_leaves(call.output) if isinstance(x, Tensor)]
+        if given and results:
+            with reading(f"NIR cannot express the layer {call.layer or 'backbone'}"):
+                sums[id(results[0])] = builder.convert(call, results[0], *given)
+    shape = output.logits.shape[2:]
+    last = _Node("output", nir.Output(np.array(shape)), sums[id(output.logits)], shape)
+    names = _name_all(last, {})
+    edges = [(names[source], name) for node, name in names.items() for source in node.inputs]
+    nodes = {name: node.primitive for node, name in names.items()}
+    nir.write(path, nir.NIRGraph(nodes, edges, metadata={**metadata, "dt": DT}))
+
+
+def _name_all(node: _Node, names: dict[_Node, str]) -> dict[_Node, str]:
+    """Of the nodes that lead to this one. Others were only steps on the way to folded ones."""
+    for source in node.inputs:
+        if source not in names:
+            _name_all(source, names)
+    ends = node.layer in ("input", "output")
+    names[node] = node.layer if ends else f"n{len(names)}_{node.layer.replace('.', '_')}"
+    return names
+
+
+class _Builder:
+    """Each method takes a sum of nodes, and the arguments of the torch function of its name."""
+
+    def __init__(self, nir: Any) -> None:
+        self.nir, self.layer = nir, ""
+
+    def convert(self, call: Call, result: Tensor, x: _Sum, other: _Sum = ()) -> _Sum:
+        self.layer, self.shape = call.layer, tuple(result.shape[-3:])
+        if isinstance(call.operation, Spiking):
+            return self._spiking(call.operation, x, other)
+        if isinstance(call.operation, nn.Module):
+            return self._node(_from_spikingjelly(call.operation, x[0].shape), x, x[0].shape)
+        name = call.operation.__name__
+        if name in _SAME_VALUES and result.numel() == call.args[0].numel():
+            return x
+        if name in ("add", "add_") and other and x[0].shape == other[0].shape and not call.kwargs:
+            return x + other
+        if other or not hasattr(self, name):
+            raise InputError(f"it uses {name.strip('_')}")
+        if name != "linear" and call.args[0].shape[-3:] != x[0].shape:
+            raise InputError(f"it uses {name} on {list(call.args[0].shape)}, which is no map")
+        return getattr(self, name)(x, *call.args[1:], **call.kwargs)
+
+    def conv2d(self, x: _Sum, weight: Any, bias: Any = None, *geometry: Any) -> _Sum:
+        stride, padding, dilation, groups = geometry or ((1, 1), (0, 0), (1, 1), 1)
+        weight, bias = _affine(weight, bias)
+        conv = self.nir.Conv2d(x[0].shape[1:], weight, stride, padding, dilation, groups, bias)
+        return self._node(conv, x, (len(weight), *conv.output_type["output"][1:].tolist()))
+
+    def linear(self, x: _Sum, weight: Tensor, bias: Tensor | None = None) -> _Sum:
+        if (size := math.prod(x[0].shape)) != weight.shape[1]:
+            raise InputError("it is a linear layer on a part of its input")
+        if len(x[0].shape) > 1:
+            x = self._node(self.nir.Flatten({"input": np.array(x[0].shape)}, 0, -1), x, (size,))
+        return self._node(self.nir.Affine(*_affine(weight, bias)), x, (len(weight),))
+
+    def batch_norm(self, x: _Sum, *statistics: Any, **named: Any) -> _Sum:
+        order = ("running_mean", "running_var", "weight", "bias", "training", "momentum", "eps")
+        given = dict(zip(order, statistics, strict=False)) | named
+        scale = (given["running_var"] + given["eps"]).rsqrt()
+        scale = scale if given["weight"] is None else scale * given["weight"]
+        shift = (0 if given["bias"] is None else given["bias"]) - scale * given["running_mean"]
+        if len(x) > 1 or not isinstance(x[0].primitive, self.nir.Conv2d):
+            x = self.conv2d(x, torch.eye(len(scale))[..., None, None])
+        conv = x[0].primitive
+        weight = conv.weight * scale.numpy()[:, None, None, None]
+        folded = replace(conv, weight=weight, bias=conv.bias * scale.numpy() + shift.numpy())
+        return (replace(x[0], primitive=folded),)
+
+    def avg_pool2d(
+        self, x: _Sum, kernel_size: Any, stride: Any = None, padding: Any = 0, *_: Any, **__: Any
+    ) -> _Sum:
+        window, stride = np.broadcast_to(kernel_size, 2), np.broadcast_to(stride or kernel_size, 2)
+        sides = tuple(((x[0].shape[1:] - window) // stride + 1).tolist())
+        if np.any(padding) or sides != self.shape[1:]:
+            raise InputError("its pool reaches past the edge")
+        return self._pool(x, window, stride)
+
+    def adaptive_avg_pool2d(self, x: _Sum, output_size: Any) -> _Sum:
+        window, rest = np.divmod(x[0].shape[1:], output_size)
+        if rest.any():
+            raise InputError("its pool has windows of several sizes")
+        return self._pool(x, window, window)
+
+    def mean(self, x: _Sum, dim: Any = None, **_: Any) -> _Sum:
+        if dim not in ((3, 4), (-2, -1), [3, 4], [-2, -1]):
+            raise InputError("it takes a mean that is not over the map")
+        return self.adaptive_avg_pool2d(x, 1)
+
+    def pad(self, x: _Sum, pad: Any, mode: str = "constant", value: Any = None) -> _Sum:
+        if any(pad[:5]) or mode != "constant" or value:
+            raise InputError("it pads more than the channels")
+        return self.conv2d(x, torch.eye(self.shape[0], x[0].shape[0])[..., None, None])
+
+    def _spiking(self, layer: Spiking, x: _Sum, residual: _Sum) -> _Sum:
+        if not isinstance(neuron := layer.neuron, LIF):
+            kind = getattr(neuron, "__name__", type(neuron).__name__)
+            raise InputError(f"it has no neuron like {kind}, only ones that fire single spikes")
+        if (norm := layer.norm) is not None:
+            learned = norm.running_mean, norm.running_var, norm.weight, norm.bias
+            x = self.batch_norm(x, *learned, eps=norm.eps)
+        values = {
+            "tau": neuron.tau * DT,
+            "r": 1 if neuron.divides_input else neuron.tau,
+            "v_leak": 0,
+            "v_threshold": neuron.threshold,
+            "v_reset": 0,
+        }
+        lif = self.nir.LIF(**{k: np.full(x[0].shape, v, np.float64) for k, v in values.items()})
+        spikes = self._node(lif, x + residual, x[0].shape)
+        return self.avg_pool2d(spikes, 2) if layer.pooled else spikes
+
+    def _pool(self, x: _Sum, window: np.ndarray, stride: np.ndarray) -> _Sum:
+        sides = (x[0].shape[1:] - window) // stride + 1
+        pool = self.nir.AvgPool2d(window, stride, np.zeros(2, int))
+        return self._node(pool, x, (x[0].shape[0], *sides.tolist()))
+
+    def _node(self, primitive: Any, inputs: _Sum, shape: tuple[int, ...]) -> _Sum:
+        return (_Node(self.layer, primitive, inputs, shape),)
+
+
+def _affine(weight: Tensor, bias: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
+    bias = weight.new_zeros(len(weight)) if bias is None else bias
+    return weight.contiguous().numpy(), bias.numpy()
+
+
+def _from_spikingjelly(neurons: nn.Module, shape: tuple[int, ...]) -> Any:
+    with extra("export"):
+        from spikingjelly.activation_based.nir_exchange import export_to_nir
+
+    graph = export_to_nir(nn.Sequential(neurons), torch.zeros(1, 1, *shape), dt=DT)
+    return graph.nodes[next(after for before, after in graph.edges if before in graph.inputs)]

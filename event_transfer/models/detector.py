@@ -1,0 +1,99 @@
+"""A network that gives a box and class scores for each cell of three grids."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from event_transfer.errors import InputError
+from event_transfer.models.design import Design
+from event_transfer.models.network import Network
+from event_transfer.models.yolo_parts import Chain, Numbered, conv, neurons
+from event_transfer.nn import IntegerConv
+from event_transfer.nn.tensors import widen
+
+STRIDES = (8, 16, 32)
+_BINS = 16
+
+
+class Cells(NamedTuple):
+    """For A cells, as means over time: `logits` `[B, A, K]`, and `boxes` `[B, A, 4]` in pixels.
+
+    A box is x1, y1, x2, y2. Its distances from the cell's centre, `centres` `[A, 2]`, are the
+    softmax means of `bins` `[B, A, 4, 16]`, times `strides` `[A, 1]`.
+    """
+
+    logits: Tensor
+    boxes: Tensor
+    bins: Tensor
+    centres: Tensor
+    strides: Tensor
+
+
+class Detector(Network):
+    """A backbone and YOLOv8's head. Frames may have any height and width that 32 divides."""
+
+    def __init__(self, backbone: Numbered, num_classes: int, design: Design) -> None:
+        super().__init__(backbone, design.frame, design.spiking)
+        widths = list(backbone.outputs.values())
+        box_width, class_width = min(widths[0], 4 * _BINS), max(widths[0], min(num_classes, 100))
+        # Boxes start 3 cells wide, near enough to small objects to overlap them.
+        near = -0.5 * torch.arange(_BINS).repeat(4)
+        # Scores start at one object in each 256 x 256 pixels.
+        rare = [torch.full([num_classes], math.log((s / 256) ** 2 / num_classes)) for s in STRIDES]
+        self.box = nn.ModuleList(_branch(width, box_width, near, design) for width in widths)
+        self.score = nn.ModuleList(
+            _branch(width, class_width, bias, design)
+            for width, bias in zip(widths, rare, strict=True)
+        )
+        self.levels = design.levels
+
+    def use_binary_spikes(self, binary: bool = True) -> None:
+        """In evaluation, send each integer spike s as `levels` sub-steps, of which s fire."""
+        for module in self.modules():
+            if isinstance(module, IntegerConv):
+                module.substeps = self.levels if binary else 0
+
+    def forward(self, frames: Tensor) -> Cells:
+        fits = frames.ndim == 5 and frames.shape[2] == self.frame[0] and frames.numel()
+        if not fits or any(side % STRIDES[-1] for side in frames.shape[3:]):
+            raise InputError(
+                f"expected frames [T, B, {self.frame[0]}, H, W], with H and W multiples of "
+                f"{STRIDES[-1]}; got {list(frames.shape)}"
+            )
+        maps = self.backbone(frames.to(next(self.parameters()).dtype))
+        bins, logits = (_of_cells(branches, maps) for branches in (self.box, self.score))
+        bins = bins.unflatten(2, (4, _BINS))
+        places = torch.cat([_places(x, stride) for x, stride in zip(maps, STRIDES, strict=True)])
+        centres, strides = places.to(bins.dtype).split(2, 1)
+        reach = (bins.softmax(3) * torch.arange(_BINS, device=bins.device)).sum(3) * strides
+        boxes = torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], 2)
+        return Cells(logits, boxes, bins, centres, strides)
+
+
+def _branch(inputs: int, width: int, bias: Tensor, design: Design) -> Chain:
+    last = conv(width, len(bias), 1, design, bias=True)
+    last.bias = nn.Parameter(bias.clone())
+    # A spiking backbone gives currents, and an ANN's gives activations.
+    return Chain(
+        *([neurons(design)] if design.spiking else []),
+        conv(inputs, width, 3, design),
+        neurons(design, width),
+        conv(width, width, 3, design),
+        neurons(design, width),
+        last,
+    )
+
+
+def _of_cells(branches: nn.ModuleList, maps: list[Tensor]) -> Tensor:
+    """`[B, A, C]`"""
+    outputs = (branch(x) for branch, x in zip(branches, maps, strict=True))
+    return torch.cat([widen(x.movedim(2, -1)).mean(0).flatten(1, 2) for x in outputs], 1)
+
+
+def _places(grid: Tensor, stride: int) -> Tensor:
+    """The centre's x and y, and the stride, of each cell of a map."""
+    rows, columns = (torch.arange(side, device=grid.device) + 0.5 for side in grid.shape[3:])
+    y, x = torch.meshgrid(rows, columns, indexing="ij")
+    return stride * torch.stack([x, y, torch.ones_like(x)], 2).flatten(0, 1)

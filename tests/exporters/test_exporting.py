@@ -1,0 +1,134 @@
+import json
+
+import makers
+import nir
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from spikingjelly.activation_based import layer, neuron
+from spikingjelly.activation_based.nir_exchange import import_from_nir
+from torch import nn
+from torch.testing import assert_close
+
+from event_transfer import InputError, create_model, export, load_model, load_pairs, train
+from event_transfer.data.images import ImagePreprocessing
+from event_transfer.exporters import write_nir, write_onnx
+
+
+def own_network():
+    return nn.Sequential(
+        layer.Conv2d(2, 4, 3),
+        layer.BatchNorm2d(4),
+        neuron.ParametricLIFNode(v_threshold=0.3),
+        layer.AvgPool2d(2),
+        layer.Flatten(),
+        layer.Linear(4 * 7 * 7, 9),
+        neuron.IFNode(v_threshold=0.1),
+    )
+
+
+def lively(name, size=16, **options):
+    """A network whose layers fire, with statistics and norms that are not the trivial ones."""
+    narrow = {"width": 0.125} if name in ("vggsnn", "resnet18", "resnet19", "pyramidnet50") else {}
+    model = create_model(
+        own_network() if name == "own" else name, 5, size=size, fused=False, **narrow | options
+    )
+    frames = 4 * torch.rand(2, 8, *model.frame)
+    for module in model.modules():
+        if isinstance(module, nn.BatchNorm2d | nn.BatchNorm1d):
+            module.momentum = 1.0
+            nn.init.uniform_(module.weight, 0.8, 1.5), nn.init.normal_(module.bias, std=0.2)
+    with torch.no_grad():
+        for parameter in model.parameters() if name == "scnn" else ():  # it has no norm
+            parameter *= 4
+        model(frames)
+    model.preprocessing = ImagePreprocessing(2, size)
+    return model.eval().requires_grad_(False), frames
+
+
+def run_onnx(path, frames):
+    outputs = onnxruntime.InferenceSession(path).run(None, {"frames": frames.numpy()})
+    return list(map(torch.from_numpy, outputs))
+
+
+@torch.no_grad()
+def run_nir(path, frames):
+    network, state, steps = import_from_nir(str(path)), None, []
+    for frame in frames:
+        logits, state = network(frame, state)
+        steps.append(logits)
+    return torch.stack(steps).mean(0)
+
+
+def assert_mostly_close(found, expected):
+    """A membrane within rounding of the threshold can send a sample its own way."""
+    assert expected.std(0).mean() > 1e-4
+    assert ((found - expected).abs().flatten(1).amax(1) < 1e-4).float().mean() >= 0.75
+
+
+@pytest.mark.parametrize("name", ["scnn", "resnet18", "sew-resnet18", "spikformer", "own"])
+def test_onnx_gives_the_same_logits_at_any_batch_size(name, tmp_path):
+    model, frames = lively(name)
+    write_onnx(model, path := tmp_path / "model.onnx", {})
+    assert_mostly_close(run_onnx(path, frames)[0], model(frames).logits.mean(0))
+    assert run_onnx(path, frames[:, :1])[0].shape == (1, 5)
+    assert b"event_transfer/" not in path.read_bytes()
+
+
+def test_onnx_of_a_detector(tmp_path):
+    model, frames = lively("spikeyolo-small", 64)
+    model.preprocessing, frames = ImagePreprocessing(1, 64), frames[:1]
+    write_onnx(model, path := tmp_path / "model.onnx", {})
+    for found, expected in zip(run_onnx(path, frames), model(frames), strict=False):
+        assert_mostly_close(found, expected)
+
+
+@pytest.mark.parametrize(
+    "name", ["vggsnn", "scnn", "resnet18", "resnet19", "pyramidnet50", "sew-resnet18", "own"]
+)
+def test_nir_in_spikingjelly_gives_the_same_logits(name, tmp_path):
+    model, frames = lively(name)
+    write_nir(model, path := tmp_path / "model.nir", {})
+    assert_mostly_close(run_nir(path, frames), model(frames).logits.mean(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("spikeyolo-small", {"size": 64}, "layer 2.0.0: it has no neuron like IntegerLIF"),
+        ("small", {"spiking": False}, "layer layers.0.spiking: it has no neuron like rectify"),
+        ("spikformer", {}, "layer network.patch_embed.*: it uses max_pool2d"),
+        ("pyramidnet50", {"size": 15}, "layer blocks.8: its pool reaches past the edge"),
+    ],
+)
+def test_nir_names_the_layer_in_the_way(name, options, message, tmp_path):
+    with pytest.raises(InputError, match=f"^NIR cannot express the {message}"):
+        write_nir(lively(name, **options)[0], tmp_path / "model.nir", {})
+
+
+def test_a_run_is_exported_with_its_names_and_nothing_that_only_training_needs(own, tmp_path):
+    run = train("folder", data=own, method="kt", out=tmp_path / "run", **makers.TINY)
+    graph = nir.read(export(run, "nir"))
+    kinds = [type(node).__name__ for node in graph.nodes.values()]
+    assert (kinds.count("Conv2d"), kinds.count("LIF"), kinds.count("Affine")) == (3, 3, 1)
+    assert len(kinds) == 7 + len(["Input", "Flatten", "Output"]) + kinds.count("AvgPool2d")
+    session = onnxruntime.InferenceSession(export(run, "onnx", out=tmp_path / "new/a.onnx"))
+    for metadata in (graph.metadata, session.get_modelmeta().custom_metadata_map):
+        assert json.loads(metadata["class_names"]) == ["ant", "bee", "cat"]
+        assert json.loads(metadata["preprocessing"])["sensor"] == [20, 16]
+    with pytest.raises(InputError, match="already exists"):
+        export(run, "nir")
+    with pytest.raises(InputError, match="did you mean onnx"):
+        export(run, "onx")
+
+
+def test_both_formats_agree_on_real_recordings(real, tmp_path):
+    settings = {"events": real / "nmnist", "method": "baseline", "device": "cpu"}
+    run = train("nmnist", out=tmp_path, max_steps=60, fused=False, **settings)
+    test = load_pairs("nmnist", **settings).data.test
+    frames = test.take(np.arange(len(test))).transpose(0, 1)
+    ours = load_model(run)(frames).logits.mean(0).argmax(1)
+    assert len(ours.unique()) == 10
+    assert_close(run_onnx(export(run, "onnx"), frames)[0].argmax(1), ours)
+    assert_close(run_nir(export(run, "nir"), frames).argmax(1), ours)
