@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from event_transfer.experiment.reporting import report as report
     from event_transfer.experiment.saved_model import load_model as load_model
     from event_transfer.experiment.training import distill as distill
+    from event_transfer.experiment.training import resume as resume
     from event_transfer.experiment.training import train as train
     from event_transfer.losses import CKALoss as CKALoss
     from event_transfer.losses import DetectionLoss as DetectionLoss
@@ -54,6 +55,7 @@ _HOMES = {
     "load_model": "experiment.saved_model",
     "load_pairs": "experiment.data",
     "measure_energy": "analysis",
+    "resume": "experiment.training",
     "predict": "experiment.predicting",
     "read_events": "data.formats",
     "report": "experiment.reporting",

@@ -10,18 +10,20 @@ from typing import Any
 import event_transfer
 from event_transfer.config import parse_assignments
 from event_transfer.engine import loop
-from event_transfer.experiment import training
+from event_transfer.experiment import fitting
 from event_transfer.progress import console
 
 whole: list[float] = []
 bare: list[float] = []
 
 
-def fit_and_time(step: Any, batches: Any, schedule: Any) -> Iterator[Any]:
+def fit_and_time(step: Any, batches: Any, *others: Any) -> Iterator[Any]:
     """After each real epoch, with its logging, take an epoch of bare steps."""
     batch, started = batches[0], time.perf_counter()
-    for record in loop.fit(step, batches, schedule):
+    for record in loop.fit(step, batches, *others):
         yield record
+        if record is None:
+            continue
         whole.append(time.perf_counter() - started)
         started = time.perf_counter()
         for _ in range(batches.steps_per_epoch):
@@ -36,7 +38,7 @@ if __name__ == "__main__":
     parser.add_argument("recipe")
     parser.add_argument("settings", nargs="*", metavar="KEY=VALUE")
     args = parser.parse_args()
-    training.fit, console.quiet = fit_and_time, True
+    fitting.fit, console.quiet = fit_and_time, True
     with tempfile.TemporaryDirectory() as out:
         event_transfer.train(args.recipe, out=out, **parse_assignments(args.settings))
     epoch, steps = statistics.median(whole[1:]), statistics.median(bare[1:])

@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(training.train)
 app.command()(training.distill)
+app.command()(training.resume)
 app.command()(training.compare)
 app.command()(using.evaluate)
 app.command()(using.predict)

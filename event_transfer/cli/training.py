@@ -1,5 +1,6 @@
 """The commands that make runs."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -73,6 +74,18 @@ def distill(
     _report(event_transfer.distill(**options.given(context)))
 
 
+def resume(
+    context: Context,
+    run: Annotated[Path, Argument(metavar="RUN", help="The folder of a run that was stopped.")],
+    events: options.Events = None,
+    static: options.Static = None,
+    device: options.Device = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Finish a run from its last checkpoint. Name the folders only if the data has moved."""
+    _report(event_transfer.resume(**options.given(context)))
+
+
 def compare(
     context: Context,
     recipe: options.Recipe,
@@ -115,5 +128,6 @@ def compare(
 
 
 def _report(run: "Run") -> None:
-    print(run.score)
-    print(f"saved in {run.path}")
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
+        print(run.score)
+        print(f"saved in {run.path}")

@@ -27,6 +27,8 @@ _FOR_CLASSIFIERS = (
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Portion = Annotated[float, Field(gt=0, le=1)]
+Side = Annotated[int, Field(gt=0, le=4096)]
+Pixels = Annotated[int, Field(gt=0, le=2**15)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 
 
@@ -42,9 +44,9 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     static: Path | None = None
     download: bool = Field(False, exclude=True)
 
-    time_steps: PositiveInt = 10
-    size: PositiveInt = 48
-    sensor: tuple[PositiveInt, PositiveInt] | Literal["auto", "extent"] = "auto"
+    time_steps: Annotated[int, Field(gt=0, le=1024)] = 10
+    size: Side = 48
+    sensor: tuple[Pixels, Pixels] | Literal["auto", "extent"] = "auto"
     framing: Literal["area", "published"] = "area"
     binary: bool = False
     channel: Literal["value", "red", "green", "blue"] = "value"
@@ -82,11 +84,11 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
 
     teacher: str | None = None
     distill: Literal["sad", "logits", "multi-level", "temporal", "ckd"] = "sad"
-    reduction: Literal["l2", "squared"] = "l2"
+    reduction: Literal["l2", "squared"] = "squared"
     alpha: NonNegativeFloat | None = None
     stages: str | None = None
     teacher_width: PositiveFloat = 1.0
-    teacher_size: PositiveInt | None = None
+    teacher_size: Side | None = None
     teacher_epochs: PositiveInt | None = None
 
     epochs: PositiveInt = 300
@@ -115,6 +117,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     recompute: bool = False
     cuda_graph: bool = False
     tensorboard: bool = False
+    checkpoint_seconds: NonNegativeFloat = 60.0
 
     @property
     def of_images(self) -> bool:

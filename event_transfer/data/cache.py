@@ -88,7 +88,6 @@ def load(collection: Collection, conversion: Conversion, title: str) -> Loaded:
                     stale.unlink()
             with replacing(path) as partial, partial.open("wb") as file:
                 _write(file, collection, conversion, title)
-                os.fsync(file)
         with path.open("rb") as cached:
             return _map(cached, collection, conversion)
 

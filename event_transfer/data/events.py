@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError
 
 EVENT = np.dtype([("t", np.int64), ("x", np.int16), ("y", np.int16), ("p", np.int8)], align=True)
@@ -33,6 +34,7 @@ def as_events(t: Any, x: Any, y: Any, p: Any, unit: str | None = None) -> np.nda
     t, x, y, p = (np.asarray(column).reshape(-1) for column in (t, x, y, p))
     if not len(t) == len(x) == len(y) == len(p):
         raise InputError(f"t, x, y and p differ in length: {len(t)}, {len(x)}, {len(y)}, {len(p)}")
+    check_limit(len(t), "events")
     events = np.zeros(len(t), EVENT)
     if not len(events):
         return events

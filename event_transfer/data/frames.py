@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 from event_transfer.data.events import from_array
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError
 
 
@@ -54,6 +55,7 @@ def count_events(
 ) -> np.ndarray:
     """`to_frames` in float64, for events that are already `EVENT`s and a shape (T, H, W)."""
     time_steps, height, width = shape
+    check_limit(time_steps * 2 * height * width, "values")
     frames = np.zeros((time_steps, 2, height, width))
     if len(events):
         check_inside(events, sensor)

@@ -12,12 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from event_transfer import ranks
 from event_transfer.data.augment import Augmentation
 from event_transfer.data.examples import Examples, send
 from event_transfer.data.filming import FittedCamera, fit_camera
 from event_transfer.data.masks import EventMix, event_drop
 from event_transfer.data.prepare import PairedData
 from event_transfer.data.sliding import Sliding, TimeMix
+from event_transfer.errors import InputError
 
 # Separate random streams: a run draws the same recordings whatever it does with static images.
 _ORDER, _EVENTS, _STATIC, _CAMERA = range(4)
@@ -39,6 +41,14 @@ class Batch(NamedTuple):
     slid: Tensor | None
     pictures: Tensor | None = None
     done: Tensor | None = None
+
+    def share(self, rank: int, count: int) -> "Batch":
+        """One of `count` equal parts."""
+        axes = {"events": 1, "static": 1, "labels": 0, "slid": -1, "pictures": 0}
+        given = {name: x for name in axes if (x := getattr(self, name)) is not None}
+        return self._replace(
+            **{name: x.chunk(count, axes[name])[rank] for name, x in given.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,10 @@ class Loader(ABC):
         self.data, self.drawing = data, drawing
         self.augmentation, self.device = augmentation, device
         self.batch_size = min(drawing.batch_size, data.full_size)
+        if self.batch_size % ranks.count:
+            raise InputError(
+                f"a batch of {self.batch_size} cannot be shared equally among {ranks.count} ranks"
+            )
         self.steps_per_epoch = data.full_size // self.batch_size
         self.steps = drawing.epochs * self.steps_per_epoch
         self.steps = min(self.steps, drawing.max_steps or self.steps)
@@ -89,12 +103,13 @@ class Loader(ABC):
     def __getitem__(self, step: int) -> Batch:
         step = range(self.steps)[step]
         random = np.random.default_rng([self.drawing.seed, _EVENTS, step])
-        return self._batch(step, self._choose(step, random), random)
+        batch = self._batch(step, self._choose(step, random), random)
+        return batch if ranks.count == 1 else batch.share(ranks.rank, ranks.count)
 
     def probe(self, size: int) -> Batch:
         """A batch of another size, to take measurements with."""
         other = copy.copy(self)
-        other.batch_size = size
+        other.batch_size = size * ranks.count
         return other[0]
 
     @abstractmethod

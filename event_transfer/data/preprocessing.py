@@ -7,6 +7,7 @@ import numpy as np
 
 from event_transfer.data.events import Recording, from_array
 from event_transfer.data.frames import bounds, check_inside, count_events, resample
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError
 
 
@@ -89,6 +90,7 @@ def _tonic_frames(events: np.ndarray, sensor: tuple[int, int], time_steps: int) 
     from tonic.transforms import ToFrame
 
     check_inside(events, sensor)
+    check_limit(time_steps * 2 * sensor[0] * sensor[1], "values")
     t = events["t"]
     window = (t[-1] - t[0]) // time_steps
     if not window:

@@ -38,8 +38,8 @@ def detect(cells: Cells, threshold: float = CONFIDENT) -> list[Tensor]:
 
 
 def detect_all(model: Network, examples: Examples, threshold: float) -> list[np.ndarray]:
-    batches = apply(model, examples, lambda cells: detect(cells, threshold))
-    return [boxes.cpu().numpy() for batch in batches for boxes in batch]
+    batches = apply(model, examples, lambda out: [x.cpu().numpy() for x in detect(out, threshold)])
+    return [boxes for batch in batches for boxes in batch]
 
 
 def detection_scores(model: Network, examples: Examples) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import psutil
 import torch
 from torch import Tensor
 
+from event_transfer import ranks
 from event_transfer.engine.allocator import reusing_memory
 from event_transfer.engine.runtime import Runtime
 from event_transfer.engine.task import Task
@@ -26,8 +27,9 @@ def fitting(
 
     A CPU is checked first, because there the system would kill the process without a word.
     """
-    each, free = activation_bytes(task, probe, runtime) / probe_size, free_bytes(runtime.device)
-    fits = min(int(free / each / _MARGIN), batch_size // 2)
+    each = activation_bytes(task, probe, runtime) / probe_size / ranks.count
+    free = min(ranks.from_each(free_bytes(runtime.device)))
+    fits = min(int(free / each / _MARGIN), batch_size // 2) // ranks.count * ranks.count
     too_large = InputError(
         f"a batch of {batch_size} does not fit: its activations alone take "
         f"{each * batch_size / 1e9:.1f} GB of the {free / 1e9:.1f} GB free on {runtime.device}. "

@@ -1,11 +1,13 @@
 """The device, the precision and the path that a run takes."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
 
+from event_transfer import ranks
 from event_transfer.errors import InputError
 from event_transfer.nn import compiler_problem, has_int8
 
@@ -68,12 +70,28 @@ def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
+        if name == "cuda" and ranks.count > 1:
+            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         probe = torch.zeros(1, device=name)
         probe.item()
-    except (RuntimeError, AssertionError, ImportError) as error:
+    except (RuntimeError, AssertionError, AttributeError, ImportError) as error:
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"device {name!r} cannot be used: {cause}") from error
     return probe.device
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index].manual_seed(seed)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """The caller's random state is put back afterwards."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        seed_torch(seed, device)
+        yield
 
 
 def gains_from_bf16(device: torch.device) -> bool:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from event_transfer import ranks
 from event_transfer.data.examples import Examples, in_batches
 from event_transfer.engine.runtime import repays_compiling
 from event_transfer.errors import InputError
@@ -21,7 +22,7 @@ EPISODES = 2000
 
 def class_logits(model: Network, examples: Examples) -> Tensor:
     """Their time means, `[N, K]`, on the CPU."""
-    return torch.cat(apply(model, examples, lambda output: output.logits.float().mean(0))).cpu()
+    return torch.cat(apply(model, examples, lambda output: output.logits.float().mean(0).cpu()))
 
 
 def accuracy(model: Network, examples: Examples) -> float:
@@ -35,7 +36,7 @@ def few_shot_accuracy(model: Network, examples: Examples, ways: int, shots: int)
     One query of each class goes to the nearest class mean, by cosine of time-mean embeddings.
     """
     members = episode_classes(examples, ways, shots)
-    embeddings = torch.cat(apply(model, examples, lambda out: out.embedding.float().mean(0))).cpu()
+    embeddings = torch.cat(apply(model, examples, lambda out: out.embedding.float().mean(0).cpu()))
     random, correct = np.random.default_rng(0), 0
     for _ in range(EPISODES):
         classes = random.choice(len(members), ways, replace=False)
@@ -83,12 +84,13 @@ def time_sample(model: Network, frames: Tensor) -> float:
 
 @torch.no_grad()
 def apply(model: Network, examples: Examples, keep: Callable[[Any], T]) -> list[T]:
-    """What `keep` makes of the model's output for each batch."""
+    """What `keep` makes of the model's output for each batch, on the CPU. Ranks share them out."""
     model.eval()
     batches = in_batches(np.arange(len(examples)), scoring_batch(model))
-    kept = []
-    with bar("scoring", len(batches)) as advance:
-        for indices in batches:
+    mine, kept = batches[ranks.rank :: ranks.count], []
+    with bar("scoring", len(mine)) as advance:
+        for indices in mine:
             kept.append(keep(model(examples.scaled(indices).transpose(0, 1))))
             advance()
-    return kept
+    shares = ranks.from_each(kept)
+    return [shares[n % ranks.count][n // ranks.count] for n in range(len(batches))]

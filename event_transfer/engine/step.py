@@ -3,8 +3,9 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from event_transfer import ranks
 from event_transfer.engine.runtime import Runtime
 from event_transfer.engine.task import Outcome, Task
 
@@ -16,6 +17,13 @@ class Step:
 
     def __init__(self, task: Task, optimiser: torch.optim.Optimizer, runtime: Runtime) -> None:
         self.task, self.optimiser, self.runtime = task, optimiser, runtime
+        self._forward: nn.Module = task
+        if ranks.count > 1:
+            # Our own layers use every parameter, and their statistics are the same on all ranks.
+            foreign = not task.model.backbone.fusable
+            self._forward = nn.parallel.DistributedDataParallel(
+                task, broadcast_buffers=foreign, find_unused_parameters=foreign
+            )
 
     def __call__(self, batch: Any, lr: float) -> Outcome:
         for group in self.optimiser.param_groups:
@@ -24,7 +32,7 @@ class Step:
 
     def _take(self, batch: Any) -> Outcome:
         with self.runtime.autocast():
-            outcome: Outcome = self.task(batch)
+            outcome: Outcome = self._forward(batch)
         torch.stack(list(outcome.losses.values())).sum().backward()
         self.optimiser.step()
         self.optimiser.zero_grad()

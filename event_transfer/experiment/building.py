@@ -1,28 +1,35 @@
 """From a request to the task that is trained, and the path that it takes."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import torch
 
+from event_transfer import ranks
 from event_transfer.config import Config
 from event_transfer.data.examples import Examples
+from event_transfer.data.limits import check_limit
 from event_transfer.engine.detections import coco_library
-from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime, repays_compiling
+from event_transfer.engine.runtime import (
+    Runtime,
+    choose_device,
+    choose_runtime,
+    repays_compiling,
+    seeded,
+)
 from event_transfer.engine.task import Task
-from event_transfer.errors import InputError
+from event_transfer.errors import InputError, reading
 from event_transfer.experiment.data import RunData
 from event_transfer.experiment.methods import method_of
-from event_transfer.experiment.networks import check_network, is_own, network_of
+from event_transfer.experiment.networks import check_network, is_own, kind_of, network_of
 from event_transfer.experiment.sources import Request
 from event_transfer.experiment.teachers import (
     check_teacher,
     fit_to_classes,
-    kind_of,
     open_teacher,
     train_teacher,
 )
 from event_transfer.losses import DistillationLoss
+from event_transfer.losses.distillation import ALPHAS
 from event_transfer.models import Network, create_model
 from event_transfer.models.stages import map_sizes, pair_by_name, pair_by_size, stages
 from event_transfer.models.teacher import Teacher
@@ -36,6 +43,8 @@ def check_request(asked: Request) -> None:
     """What can be checked without reading any data."""
     config, method = asked.config, method_of(asked.config)
     choose_device(config.device)
+    with reading(f"time_steps = {config.time_steps} and size = {config.size}"):
+        check_limit(config.time_steps * config.channels * config.size**2, "values")
     if config.of_images and method.uses_static:
         raise InputError(
             f"{config.recipe} has no recordings to transfer to: its method is baseline"
@@ -47,6 +56,8 @@ def check_request(asked: Request) -> None:
         check_network(asked.model, config.size, config)
     if config.detects:
         coco_library()
+    if config.cuda_graph and ranks.count > 1:
+        raise InputError("cuda_graph works with one process only")
     if config.tensorboard:
         board_library()
     if asked.teacher is not None:
@@ -55,24 +66,16 @@ def check_request(asked: Request) -> None:
         check_teacher(asked.teacher, config)
 
 
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """The caller's random state is put back afterwards."""
-    gpus = [device] if device.type == "cuda" else []
-    with torch.random.fork_rng(devices=gpus):
-        torch.default_generator.manual_seed(seed)
-        for gpu in gpus:
-            torch.cuda.default_generators[gpu.index].manual_seed(seed)
-        yield
-
-
 def build_task(
     asked: Request, data: RunData, device: torch.device, train: Callable[..., Run]
 ) -> tuple[Task, Examples | None]:
     """The task and, for a teacher, its pictures. `train` trains a teacher."""
     config = data.config
     task = method_of(config).build(_create_model(asked, len(data.classes)), config)
-    loss = DistillationLoss(config.distill, config.reduction, config.alpha)
+    # A detector does worse with a classifier's weight.
+    usual = ALPHAS[config.reduction] / (30 if config.detects else 1)
+    alpha = usual if config.alpha is None else config.alpha
+    loss = DistillationLoss(config.distill, config.reduction, alpha)
     unused = () if config.teacher and loss.kind.sad else ("alpha", "stages")
     if given := [name for name in unused if getattr(config, name) is not None]:
         say(f"note: only SAD from a teacher uses {' and '.join(given)}, and this run has none")

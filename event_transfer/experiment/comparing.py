@@ -9,15 +9,17 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from event_transfer import ranks
 from event_transfer.analysis import Comparison, Variant
 from event_transfer.config import Config, known, read_variants
 from event_transfer.data.cache import short_hash
 from event_transfer.errors import InputError
-from event_transfer.experiment.training import train
+from event_transfer.experiment.narration import saying_how_to_go_on
+from event_transfer.experiment.training import train_in_place
 from event_transfer.experiment.variants import Plan, plan_variants
 from event_transfer.progress import say
 from event_transfer.runs import Run
-from event_transfer.runs.folder import check_free, finishing
+from event_transfer.runs.claiming import check_free
 
 _LOCKS = ".locks"  # it also marks a folder as a comparison's
 _IDENTITY = "variant.json"
@@ -42,6 +44,8 @@ def compare(
     """
     if seeds < 1:
         raise InputError(f"seeds must be at least 1; got {seeds}")
+    if ranks.were_launched():
+        raise InputError("compare needs no torchrun: start it once for each --device")
     settings = known(settings.items())
     listed = [known(variant.items()) for variant in variants] or (
         read_variants(Path(config)) if config else []
@@ -62,7 +66,8 @@ def compare(
         with suppress(Timeout), FileLock(folder / _LOCKS / f"{plan.name},{seed}", patience):
             if not path.exists():
                 say(f"run {number} of {len(runs)}: {path.relative_to(folder)}")
-                _train_one(path, plan, seed, identities[plan.name])
+                with saying_how_to_go_on("run the same command again"):
+                    _train_one(path, plan, seed, identities[plan.name])
             _check_finished(path, identities[plan.name])
 
     finished = [
@@ -87,10 +92,10 @@ def _default_folder(plan: Plan, file: object, settings: Mapping[str, Any]) -> Pa
 def _train_one(path: Path, plan: Plan, seed: int, identity: dict[str, Any]) -> None:
     if plan.identity() != identity:
         raise InputError(f"the data or a network has changed since {path.parents[1]} was begun")
-    with finishing(path) as partial:
-        run = train(out=partial, seed=seed, **plan.config.model_dump(exclude={"seed"}))
-        run.write(_IDENTITY, identity)
-        say(str(run.score))
+    run = train_in_place(path, seed=seed, **plan.config.model_dump(exclude={"seed"}))
+    run.write(_IDENTITY, identity)
+    say(str(run.score))
+    run.path.rename(path)
 
 
 def _check_finished(path: Path, identity: dict[str, Any]) -> None:

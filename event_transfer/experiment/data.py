@@ -21,7 +21,7 @@ from event_transfer.data.preprocessing import Preprocessing, sensor_of
 from event_transfer.data.sliding import Sliding, TimeMix
 from event_transfer.engine.runtime import choose_device
 from event_transfer.experiment.methods import method_of
-from event_transfer.experiment.sources import is_simulated, open_sources, request
+from event_transfer.experiment.sources import is_simulated, open_sources, pinned, request
 from event_transfer.progress import say
 
 T = TypeVar("T")
@@ -77,8 +77,7 @@ def load_pairs(
 
 
 def load_data(config: Config, events: Collection, static: Collection | None) -> RunData:
-    folders = {"static": static and static.root, config.side: events.root}
-    config = with_sensor(config, events).model_copy(update=folders)
+    config = pinned(with_sensor(config, events), events, static)
     frames = load_frames(config, events)
     images = load_images(config, static) if static else None
     elsewhere = static and events.originals and events.originals.root != static.root

@@ -1,9 +1,13 @@
 """What a run says while it trains."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
+from event_transfer import ranks
 from event_transfer.data.loader import Loader
+from event_transfer.engine import signals
 from event_transfer.engine.runtime import Runtime
 from event_transfer.experiment.data import RunData
 from event_transfer.progress import say
@@ -30,7 +34,19 @@ def introduce(run: Run, data: RunData, loader: Loader, runtime: Runtime) -> None
     )
     if loader.camera:
         say(f"camera fitted: one motion explains {loader.camera.explained:.0%} of the recordings")
-    say(str(runtime))
+    say(str(runtime) + (f", in {ranks.count} ranks" if ranks.count > 1 else ""))
+
+
+@contextmanager
+def saying_how_to_go_on(advice: str, run: Run | None = None) -> Iterator[None]:
+    """After Ctrl-C, SIGTERM, or a full disk that has left something to go on from."""
+    try:
+        with signals.handled_by(signals.stop):
+            yield
+    except (KeyboardInterrupt, SystemExit, OSError) as cause:
+        if not (isinstance(cause, OSError) and run and not run.has_begun):
+            say(f"stopped. To go on: {advice}")
+        raise
 
 
 class EpochLines:

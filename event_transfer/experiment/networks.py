@@ -5,12 +5,14 @@ import runpy
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from torch import nn
 
 from event_transfer.config import Config
 from event_transfer.errors import InputError, reading
 from event_transfer.models import MODELS, check_model
+from event_transfer.models.pretrained import is_pretrained
 
 # A name, `FILE.py:FUNCTION`, a function that builds a network, or a network.
 Model = str | Callable[[], nn.Module] | nn.Module
@@ -21,6 +23,12 @@ OWN = "own"
 
 def is_own(model: Model) -> bool:
     return not isinstance(model, str) or file_of(model) is not None
+
+
+def kind_of(source: Model) -> Literal["own", "pretrained", "named", "run"]:
+    if not isinstance(source, str) or is_own(source):
+        return "own"
+    return "pretrained" if is_pretrained(source) else "named" if source in MODELS else "run"
 
 
 def check_network(model: Model, size: int, config: Config) -> None:

@@ -50,7 +50,7 @@ def load_model(
     """
     path = Path(run) if Path(run).is_file() else Run.open(run).path / WEIGHTS
     if not path.is_file():
-        raise InputError(f"{path} is missing: the run did not finish")
+        raise InputError(f"{path} is missing: the run has not finished, so resume it")
     state, saved = read_weights(path)
     with reading(path), torch.random.fork_rng(devices=[]):
         described = saved["model"]

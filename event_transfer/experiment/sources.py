@@ -12,7 +12,7 @@ from event_transfer.data.datasets.objects import from_tonic, from_torchvision
 from event_transfer.data.leaks import is_training, match_parts
 from event_transfer.data.simulate import MARKER
 from event_transfer.errors import InputError
-from event_transfer.experiment.networks import OWN, Model
+from event_transfer.experiment.networks import OWN, Model, file_of, kind_of
 from event_transfer.models import MODELS
 from event_transfer.progress import say
 
@@ -78,6 +78,21 @@ def open_sources(asked: Request, with_static: bool) -> tuple[Collection, Collect
     if not any(map(is_training, found[1].samples)):
         raise InputError(f"{found[1].root}: only training images are used, and there are none")
     return match_parts(*found)
+
+
+def pinned(config: Config, events: Collection, static: Collection | None) -> Config:
+    """With the folders that were found, so that it means the same from any working directory."""
+    folders = {"static": static and static.root, config.side: events.root}
+    files = {
+        name: str(Path(value).expanduser().absolute())
+        for name in ("model", "teacher")
+        if (value := getattr(config, name)) and (file_of(value) or _is_run(name, value))
+    }
+    return config.model_copy(update=folders | files)
+
+
+def _is_run(setting: str, value: str) -> bool:
+    return setting == "teacher" and value != OWN and kind_of(value) == "run"
 
 
 def is_simulated(config: Config, events: Collection) -> bool:

@@ -1,28 +1,28 @@
 """From the `teacher` that a user names to a frozen network that has seen no test picture."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
 from filelock import FileLock
 
+from event_transfer import ranks
 from event_transfer.config import Config, resolve
 from event_transfer.data.cache import short_hash
 from event_transfer.data.collection import Collection, name_key
 from event_transfer.data.examples import Examples, in_batches, send
 from event_transfer.errors import InputError, some, unknown
 from event_transfer.experiment.data import RunData
-from event_transfer.experiment.networks import Model, check_network, is_own, network_of
+from event_transfer.experiment.networks import Model, check_network, kind_of, network_of
 from event_transfer.experiment.saved_model import WEIGHTS, load_model
 from event_transfer.models import MODELS, Detector, Network, create_model
-from event_transfer.models.pretrained import fit_head, is_pretrained, load_pretrained
+from event_transfer.models.pretrained import fit_head, load_pretrained
 from event_transfer.models.teacher import Teacher
 from event_transfer.progress import bar, say
 from event_transfer.runs import Run
-from event_transfer.runs.folder import finishing
 
 _FOLDER = Path("runs", "teachers")
 _CLASSIFIER = {
@@ -35,12 +35,6 @@ _CLASSIFIER = {
 _DETECTOR = {"lr": 0.01, "warmup": 0.03}
 _HELD_OUT = 0.02
 _PROBE_PICTURES, _PROBE_BATCH = 5000, 50
-
-
-def kind_of(source: Model) -> Literal["own", "pretrained", "named", "run"]:
-    if not isinstance(source, str) or is_own(source):
-        return "own"
-    return "pretrained" if is_pretrained(source) else "named" if source in MODELS else "run"
 
 
 def check_teacher(source: Model, config: Config) -> None:
@@ -105,12 +99,13 @@ def train_teacher(
         learned = learned[0], [boxes.tolist() for boxes in pictures.boxes], data.classes
     mark = short_hash([resolve(recipe, None, settings).model_dump(exclude_defaults=True), learned])
     path = _FOLDER / f"{config.teacher}-{mark[:8]}"
-    with FileLock(_FOLDER / f".{path.name}.lock"):
-        if not path.exists():
+    with FileLock(_FOLDER / f".{path.name}.lock") if ranks.rank == 0 else nullcontext():
+        if not ranks.on_first(path.exists):
             say(f"training the teacher {config.teacher} first")
-            hardware = config.model_dump(include={"device", "precision", "fused", "recompute"})
-            with finishing(path) as partial:
-                train(recipe, out=partial, static=_hold_out(pictures), **settings, **hardware)
+            hardware = {"device", "precision", "fused", "recompute", "checkpoint_seconds"}
+            settings |= config.model_dump(include=hardware)
+            trained = train(path, recipe, static=_hold_out(pictures), **settings)
+            ranks.on_first(lambda: trained.path.rename(path))
     score = Run(path).score
     say(
         f"teacher: {path}, {score.name} {score.accuracy:.1%} on {score.scored} "

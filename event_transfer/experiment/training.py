@@ -1,39 +1,40 @@
 """One run, from its settings to its folder."""
 
-import copy
 import os
+import shlex
+import shutil
 import time
+from contextlib import ExitStack
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from event_transfer.atomic import replacing
-from event_transfer.data.loader import Loader
-from event_transfer.engine.loop import fit
+from event_transfer import ranks
+from event_transfer.config import read_settings
+from event_transfer.data.collection import Collection
 from event_transfer.engine.memory import fitting
-from event_transfer.engine.optimiser import OPTIMISERS, Schedule
-from event_transfer.engine.runtime import Runtime, choose_device
+from event_transfer.engine.runtime import choose_device, seeded
 from event_transfer.engine.scoring import episode_classes
-from event_transfer.engine.step import GraphedStep, Step
-from event_transfer.engine.task import Task
 from event_transfer.errors import InputError
-from event_transfer.experiment.building import build_task, check_request, choose_path, seeded
-from event_transfer.experiment.data import RunData, load_data, make_loader
-from event_transfer.experiment.evaluation import measure, score
+from event_transfer.experiment.building import build_task, check_request, choose_path
+from event_transfer.experiment.data import load_data, make_loader
+from event_transfer.experiment.evaluation import score
+from event_transfer.experiment.fitting import Fitting
+from event_transfer.experiment.inputs import Changed, check_settings, record_inputs
 from event_transfer.experiment.methods import method_of
-from event_transfer.experiment.narration import EpochLines, introduce
-from event_transfer.experiment.networks import is_own
-from event_transfer.experiment.saved_model import load_model, save_model
-from event_transfer.experiment.sources import open_sources, request
+from event_transfer.experiment.narration import introduce, saying_how_to_go_on
+from event_transfer.experiment.networks import OWN, is_own
+from event_transfer.experiment.saved_model import load_model
+from event_transfer.experiment.sources import Request, open_sources, pinned, request
 from event_transfer.models import MODELS
+from event_transfer.progress import say
 from event_transfer.runs import FORMAT_VERSION, Run
-from event_transfer.runs.board import Board
-from event_transfer.runs.folder import check_free, summary_key
+from event_transfer.runs.claiming import check_free, claimed, first_free, held
+from event_transfer.runs.folder import summary_key
 
-_CHECKPOINT_SECONDS = 60
 _PROBE = 2  # samples
+_Sources = tuple[Collection, Collection | None]
 
 
 def train(
@@ -49,53 +50,11 @@ def train(
     `static` are folders, or tonic and torchvision datasets. `model` and `teacher` may be modules.
     `out` must be new or empty, and defaults to a new folder under `runs/`.
     """
-    started = time.perf_counter()
-    asked = request(recipe, config, settings)
-    # The quick checks come first, and the folder last, so that a mistake leaves nothing behind.
-    check_request(asked)
-    method, device = method_of(asked.config), choose_device(asked.config.device)
-    if out is not None:
-        check_free(Path(out))
-    data = load_data(asked.config, *open_sources(asked, method.uses_static))
-    if data.config.split == "classes":
-        episode_classes(data.pairs.test, data.config.ways, data.config.shots)
-    with seeded(data.config.seed, device):
-        task, pictures = build_task(asked, data, device, train)
-        loader = make_loader(data, device, pictures)
-        runtime = choose_path(data.config, task, loader.batch_size, loader.steps, device)
-        with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
-            default = Path("runs", f"{recipe}-{data.config.label}")
-            run = Run.create_numbered(default) if out is None else Run.create(Path(out))
-            _record_inputs(run, data)
-            introduce(run, data, loader, runtime)
-            chosen = _fit_and_choose(run, data, task, loader, runtime)
-    part, name = data.config.score_on, data.config.measure
-    saved = load_model(run, model=asked.model)
-    measures = score(saved, data.config, getattr(data.pairs, part), device)
-    scores = {summary_key("test", name): None, f"val_{name}": chosen.get(f"val_{name}")}
-    scores |= {summary_key(part, name): value for name, value in measures.items()}
-    run.write(
-        "summary.json",
-        {
-            "format_version": FORMAT_VERSION,
-            **scores,
-            "test_recordings": len(data.pairs.test),
-            "val_recordings": len(data.pairs.val),
-            "epoch": chosen["epoch"],
-            "steps": loader.steps,
-            "input": data.config.input,
-            "simulated": data.simulated,
-            "twins": data.pairs.twins,
-            "path": runtime.path,
-            "precision": runtime.precision,
-            "int8": runtime.int8,
-            "device": str(device),
-            "seconds": round(time.perf_counter() - started, 1),
-            "versions": {name: version(name) for name in ("event-transfer", "torch")},
-            "notes": data.pairs.notes,
-        },
-    )
-    return run
+    with ranks.together(), ExitStack() as stack:
+        asked = request(recipe, config, settings)
+        run, sources = _begin(asked, None if out is None else Path(out), stack)
+        with saying_how_to_go_on(_resuming(run), run):
+            return _complete(run, asked, sources)
 
 
 def distill(recipe: str, *, student: Any = None, **arguments: Any) -> Run:
@@ -119,54 +78,108 @@ def distill(recipe: str, *, student: Any = None, **arguments: Any) -> Run:
     return train(recipe, **arguments)
 
 
-def _fit_and_choose(
-    run: Run, data: RunData, task: Task, loader: Loader, runtime: Runtime
-) -> dict[str, Any]:
-    """Save the model of the best epoch on validation data, or else the last. Return its record."""
-    model, config, key = task.model, data.config, f"val_{data.config.measure}"
-    # What is scored at the end chooses nothing before.
-    val = loader.data.val if config.score_on == "test" else None
-    optimiser = OPTIMISERS[config.optimiser](task, config.lr, config.weight_decay)
-    schedule = Schedule(config.lr, config.warmup, config.schedule)
-    graphed = config.cuda_graph and runtime.device.type == "cuda"
-    step = (GraphedStep if graphed else Step)(task, optimiser, runtime)
+def resume(run: str | os.PathLike[str], **settings: Any) -> Run:
+    """Finish a run that was stopped, with the result that it would have had.
 
-    chosen: dict[str, Any] = {}
-    state, saved_at, lines = model.state_dict(), time.monotonic(), EpochLines(loader)
-    board = Board(run.path / "tensorboard") if config.tensorboard else None
-    for record in fit(step, loader, schedule):
-        if val:
-            with runtime.autocast():
-                record[key] = measure(model, val)[config.measure]
-        if record.get(key, 0) >= chosen.get(key, 0):
-            chosen, state = record, copy.deepcopy(model.state_dict())
-        run.log(record)
-        lines.report(record)
-        if board:
-            board.log(record)
-        if record["step"] == loader.steps or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
-            checkpoint = {
-                "format_version": FORMAT_VERSION,
-                "step": record["step"],
-                "task": task.state_dict(),
-                "optimiser": optimiser.state_dict(),
-                "chosen": {"record": chosen, "model": state},
-            }
-            with replacing(run.path / "checkpoint.pt") as partial, partial.open("wb") as file:
-                torch.save(checkpoint, file)
-            saved_at = time.monotonic()
-    if board:
-        board.close()
-    save_model(run, state, config, data.classes)
-    return chosen
+    `settings` can name another `device`, or where `events` and `static` now lie. Datasets and
+    networks that were objects must be given again. Anything that changes the result is refused.
+    """
+    folder = Run.open(run)
+    with ranks.together(), ExitStack() as stack:
+        ranks.on_first(lambda: stack.enter_context(held(folder.path)))
+        if folder.is_finished:
+            say(f"{folder.path} has already finished")
+            return folder
+        saved = read_settings(folder.path / "config.json")
+        asked = request(saved["recipe"], None, saved | settings)
+        for name in ("model", "teacher"):
+            if getattr(asked, name) == OWN:
+                raise InputError(f"{folder.path} has a {name} of your own: give it to resume again")
+        with saying_how_to_go_on(_resuming(folder), folder):
+            return _go_on(folder, asked)
 
 
-def _record_inputs(run: Run, data: RunData) -> None:
-    pairs = data.pairs
-    parts = {"train": pairs.train, "val": pairs.val, "test": pairs.test}
-    ids = {part: examples.ids for part, examples in parts.items()}
-    run.write("config.json", data.config.model_dump(mode="json"))
-    splits = {"events": {part: list[str | int]() for part in parts}}
-    splits["static"] = {"train": pairs.static.ids if pairs.static else []}
-    run.write("splits.json", splits | {data.config.side: ids})
-    run.write("seen.json", pairs.seen)
+def train_in_place(path: Path, recipe: str, **settings: Any) -> Run:
+    """Train into `path.partial`, or go on there, for the caller to rename. Hold a lock."""
+    asked, run = request(recipe, None, settings), Run(path.with_name(f"{path.name}.partial"))
+    if ranks.on_first((run.path / "config.json").exists):
+        try:
+            return _go_on(run, asked)
+        except Changed as change:
+            say(f"note: starting again, as {change}")
+            ranks.on_first(partial(shutil.rmtree, run.path))
+    with ExitStack() as stack:
+        run, sources = _begin(asked, run.path, stack)
+        return _complete(run, asked, sources)
+
+
+def _begin(asked: Request, out: Path | None, stack: ExitStack) -> tuple[Run, _Sources]:
+    """The quick checks, and then the folder. It is there before any long work, to resume from."""
+    check_request(asked)
+    if out is not None:
+        ranks.on_first(partial(check_free, out))
+    sources = _open(asked)
+    config, stem = pinned(asked.config, *sources), f"{asked.config.recipe}-{asked.config.label}"
+    claim = partial(claimed, settings=config.model_dump(mode="json"))
+    folder = partial(first_free, Path("runs", stem), claim) if out is None else partial(claim, out)
+    return ranks.on_first(lambda: stack.enter_context(folder())), sources
+
+
+def _go_on(run: Run, asked: Request) -> Run:
+    check_settings(run, asked.config)
+    check_request(asked)
+    return _complete(run, asked, _open(asked))
+
+
+def _open(asked: Request) -> _Sources:
+    opened = partial(open_sources, asked, method_of(asked.config).uses_static)
+    if asked.config.download and ranks.count > 1:
+        ranks.on_first(lambda: bool(opened()))
+    return opened()
+
+
+def _resuming(run: Run) -> str:
+    return f"event-transfer resume {shlex.quote(os.fspath(run))}"
+
+
+def _complete(run: Run, asked: Request, sources: _Sources) -> Run:
+    started, device = time.perf_counter(), choose_device(asked.config.device)
+    data = load_data(asked.config, *sources)
+    config = data.config
+    if config.split == "classes":
+        episode_classes(data.pairs.test, config.ways, config.shots)
+    with seeded(config.seed, device):
+        task, pictures = build_task(asked, data, device, train_in_place)
+        loader = make_loader(data, device, pictures)
+        runtime = choose_path(config, task, loader.batch_size, loader.steps, device)
+        with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
+            ranks.on_first(partial(record_inputs, run, data, task))
+            introduce(run, data, loader, runtime)
+            progress = Fitting(run, data, task, runtime)
+            started -= progress.position.seconds
+            progress.finish(loader)
+    part, name, chosen = config.score_on, config.measure, progress.chosen["record"]
+    measures = score(load_model(run, model=asked.model), config, getattr(data.pairs, part), device)
+    summary = {
+        "format_version": FORMAT_VERSION,
+        summary_key("test", name): None,
+        f"val_{name}": chosen.get(f"val_{name}"),
+        **{summary_key(part, name): value for name, value in measures.items()},
+        "test_recordings": len(data.pairs.test),
+        "val_recordings": len(data.pairs.val),
+        "epoch": chosen["epoch"],
+        "steps": loader.steps,
+        "input": config.input,
+        "simulated": data.simulated,
+        "twins": data.pairs.twins,
+        "path": runtime.path,
+        "precision": runtime.precision,
+        "int8": runtime.int8,
+        "device": str(device),
+        "ranks": ranks.count,
+        "seconds": round(time.perf_counter() - started, 1),
+        "versions": {name: version(name) for name in ("event-transfer", "torch")},
+        "notes": data.pairs.notes,
+    }
+    ranks.on_first(partial(run.write, "summary.json", summary))
+    return run

@@ -13,10 +13,9 @@ from event_transfer.data.cache import short_hash, stamp
 from event_transfer.errors import InputError
 from event_transfer.experiment.building import check_request
 from event_transfer.experiment.methods import method_of
-from event_transfer.experiment.networks import file_of
+from event_transfer.experiment.networks import file_of, kind_of
 from event_transfer.experiment.saved_model import WEIGHTS
 from event_transfer.experiment.sources import Request, open_sources, request
-from event_transfer.experiment.teachers import kind_of
 
 # Variants that differ in these would not be scored alike.
 _FIXED = {"recipe", "data", "events", "download", "ways", "shots", "score_on"}
@@ -43,7 +42,7 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """What makes two runs of a seed the same: the settings, and the files as they now are."""
-        apart = {"seed", "device", "data", "events", "static"}
+        apart = {"seed", "device", "data", "events", "static", "tensorboard", "checkpoint_seconds"}
         identity = self.config.model_dump(mode="json", exclude=apart)
         sources = open_sources(self.asked, method_of(self.config).uses_static)
         for side, found in zip((self.config.input, "images"), sources, strict=True):

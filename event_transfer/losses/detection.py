@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from event_transfer import ranks
 from event_transfer.losses.inputs import full_precision, require_shapes
 
 _CELLS_A_BOX = 10
@@ -50,7 +51,8 @@ class DetectionLoss(nn.Module):
             * functional.binary_cross_entropy_with_logits(logits, scores, reduction="sum"),
             "dfl": 1.5 * (weight * _between_bins(bins, distances).mean(2)).sum(),
         }
-        return {name: term / weight.sum().clamp_min(1) for name, term in sums.items()}
+        divisor = ranks.divisor(weight.sum())
+        return {name: term / divisor for name, term in sums.items()}
 
 
 @torch.no_grad()

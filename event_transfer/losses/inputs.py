@@ -7,6 +7,7 @@ from typing import Any, ParamSpec, TypeVar
 import torch
 from torch import Tensor
 
+from event_transfer import ranks
 from event_transfer.errors import InputError
 from event_transfer.nn.tensors import widen
 
@@ -39,4 +40,4 @@ def mean_over(values: Tensor, counted: Tensor | None) -> Tensor:
     if counted is None:
         return values.mean()
     require_shapes(counted.shape == values.shape, "a flag for each sample", counted, values)
-    return (values * counted).sum() / counted.sum().clamp_min(1)
+    return (values * counted).sum() / ranks.divisor(counted.sum().to(values.dtype))

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 import torch
 from torch import Tensor, nn
 
+from event_transfer import ranks
 from event_transfer.errors import InputError, check_choice
 from event_transfer.losses.cka import CKALoss
 from event_transfer.losses.inputs import require_shapes
@@ -95,6 +96,8 @@ class KnowledgeTransferLoss(nn.Module):
             "event": (event_gate * self.classify.per_step(event_logits, labels)).mean(),
         }
         if self.kt:
-            distance = self.align.per_step(static_embedding, event_embedding)
+            # The alignment is no mean over samples, so each rank needs the whole batch.
+            embeddings = (ranks.gathered(x, 1) for x in (static_embedding, event_embedding))
+            distance = self.align.per_step(*embeddings)
             terms["align"] = self.kt * (gate * distance).mean()
         return terms

@@ -1,8 +1,10 @@
 """Pretrained teachers from timm and torchvision."""
 
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
+from unittest import mock
 
 import torch
 from torch import Tensor, nn
@@ -59,4 +61,7 @@ def _from_torchvision(model: str) -> tuple[nn.Module, int, list[float], list[flo
 
     weights = models.get_model_weights(model)["DEFAULT"]
     given = weights.transforms()
-    return models.get_model(model, weights=weights), given.crop_size[0], given.mean, given.std
+    # torchvision would unpickle whatever its download holds.
+    with mock.patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"):
+        network = models.get_model(model, weights=weights)
+    return network, given.crop_size[0], given.mean, given.std

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from event_transfer import ranks
 from event_transfer.nn.compiler import kernel
 from event_transfer.nn.neuron import Neuron
 from event_transfer.nn.norm import Norm
@@ -102,8 +103,8 @@ def _batch_statistics(x: Tensor, norm: Norm) -> tuple[Tensor, Tensor]:
         rows.view(groups, -1, x.shape[-1]).sum(1) / count
         for rows in _row_moments(x, _per_step(centre, x))
     )
-    mean, variance = centre + first, (second - first.square()).clamp_min(0)
-    norm.track(mean, variance, count)
+    mean, variance = ranks.moments(centre + first, (second - first.square()).clamp_min(0))
+    norm.track(mean, variance, ranks.count * count)
     return mean, variance
 
 
@@ -165,8 +166,8 @@ class _NormAndFire(torch.autograd.Function):
         d_weight *= inverse_std
         # Running statistics do not depend on x, so their two terms vanish.
         share = groups / x[..., 0].numel() if ctx.batch_statistics else 0.0
-        slope = scale * (d_weight * inverse_std * -share)
-        _combine_into(d, x, scale, slope, scale * (d_bias * -share) - slope * mean)
+        slope = scale * (ranks.mean(d_weight) * inverse_std * -share)
+        _combine_into(d, x, scale, slope, scale * (ranks.mean(d_bias) * -share) - slope * mean)
         return d_x, d_weight.sum(0), d_bias.sum(0), d_residual, *[None] * 4
 
 

@@ -15,8 +15,9 @@ def board_library() -> Any:
 
 
 class Board:
-    def __init__(self, folder: Path) -> None:
-        self._writer = board_library()(str(folder))
+    def __init__(self, folder: Path, step: int) -> None:
+        """What an earlier process logged after `step` is dropped."""
+        self._writer = board_library()(str(folder), purge_step=step + 1)
 
     def log(self, record: dict[str, Any]) -> None:
         gates = {f"gates/{t}": gate for t, gate in enumerate(record.get("gates", []), 1)}

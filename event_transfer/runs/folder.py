@@ -1,18 +1,16 @@
-"""One run's folder. A second run is never let into it."""
+"""One run's folder, and its score."""
 
 import json
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from event_transfer.atomic import replacing
+from event_transfer.atomic import replacing, writing
 from event_transfer.errors import InputError, reading
 
+FORMAT_VERSION = 1
+INPUTS, _LOG = "inputs.json", "metrics.jsonl"
 _DETECTION = ("map", "map50", "precision50", "recall50", "boxes", "by_snr")
 
 
@@ -78,24 +76,10 @@ class Run:
             raise InputError(f"{os.fspath(path)} is not a run folder: it has no config.json")
         return cls(Path(path))
 
-    @classmethod
-    def create(cls, path: Path) -> Self:
-        check_free(path)
-        path.mkdir(parents=True, exist_ok=True)
-        try:
-            # Of two runs that start at once, only one can create this.
-            (path / "metrics.jsonl").touch(exist_ok=False)
-        except FileExistsError:
-            raise _taken(path) from None
-        return cls(path)
-
-    @classmethod
-    def create_numbered(cls, stem: Path) -> Self:
-        """The first free one of `stem-1`, `stem-2` and so on."""
-        for number in count(1):
-            with suppress(InputError):
-                return cls.create(stem.with_name(f"{stem.name}-{number}"))
-        raise AssertionError
+    @property
+    def has_begun(self) -> bool:
+        """Whether its inputs are recorded, which is the last thing before training."""
+        return (self.path / INPUTS).is_file()
 
     @property
     def is_finished(self) -> bool:
@@ -103,6 +87,8 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
+        if not self.is_finished:
+            raise InputError(f"{self.path} has not finished: resume it")
         return self.read("summary.json")
 
     @property
@@ -124,19 +110,28 @@ class Run:
 
     def read(self, name: str) -> Any:
         with reading(self.path / name):
-            return json.loads((self.path / name).read_text(encoding="utf-8"))
+            value = json.loads((self.path / name).read_text(encoding="utf-8-sig"))
+            check_version(value)
+            return value
 
     def records(self) -> list[dict[str, Any]]:
-        """Those of the epochs so far. A line that is still being written is none."""
-        with reading(path := self.path / "metrics.jsonl"):
-            return list(map(json.loads, path.read_text(encoding="utf-8").split("\n")[:-1]))
+        """Those of the epochs so far. A line that was not written to its end is none."""
+        with reading(path := self.path / _LOG):
+            text = path.read_text(encoding="utf-8") if path.exists() else ""
+            return list(map(json.loads, text.split("\n")[:-1]))
+
+    def keep_records(self, step: int) -> None:
+        """Only those up to that step, since training goes on from there."""
+        lines = [json.dumps(record) + "\n" for record in self.records() if record["step"] <= step]
+        with replacing(self.path / _LOG) as partial:
+            partial.write_text("".join(lines), encoding="utf-8")
 
     def write(self, name: str, value: object) -> None:
         with replacing(self.path / name) as partial:
             partial.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
 
     def log(self, record: dict[str, Any]) -> None:
-        with (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
+        with writing(path := self.path / _LOG), path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
 
 
@@ -145,20 +140,6 @@ def summary_key(part: str, measure: str) -> str:
     return measure if part == "test" and measure in _DETECTION else f"{part}_{measure}"
 
 
-@contextmanager
-def finishing(path: Path) -> Iterator[Path]:
-    """A folder to train into, which becomes `path` only once the run has finished. Hold a lock."""
-    partial = path.with_name(f"{path.name}.partial")
-    if partial.exists():
-        shutil.rmtree(partial)
-    yield partial
-    partial.rename(path)
-
-
-def check_free(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise _taken(path)
-
-
-def _taken(path: Path) -> InputError:
-    return InputError(f"{path} already exists and is not an empty folder: choose another --out")
+def check_version(saved: dict[str, Any]) -> None:
+    if saved.get("format_version", 0) > FORMAT_VERSION:
+        raise InputError("this was saved by a newer event-transfer: upgrade it")

@@ -10,8 +10,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from event_transfer.errors import InputError, reading
-
-FORMAT_VERSION = 1
+from event_transfer.runs.folder import FORMAT_VERSION, check_version
 
 
 def write_weights(path: Path, state: Mapping[str, Tensor], description: Mapping[str, Any]) -> None:
@@ -26,6 +25,5 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
         if "format_version" not in metadata:
             raise InputError("these weights were not saved by event-transfer")
         description = {key: json.loads(value) for key, value in metadata.items()}
-        if description["format_version"] > FORMAT_VERSION:
-            raise InputError("these weights were saved by a newer event-transfer: upgrade it")
+        check_version(description)
         return {name: file.get_tensor(name) for name in file.keys()}, description  # noqa: SIM118

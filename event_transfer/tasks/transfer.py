@@ -4,6 +4,7 @@ from contextlib import nullcontext
 
 from torch import Tensor, nn
 
+from event_transfer import ranks
 from event_transfer.data.loader import Batch
 from event_transfer.engine.task import Outcome, Task
 from event_transfer.losses import CKALoss, KnowledgeTransferLoss
@@ -52,6 +53,7 @@ class Transfer(Task):
         )
 
     def _snapshot(self, static: Tensor, event: Tensor) -> dict[str, Tensor]:
+        static, event = ranks.gathered(static, 1), ranks.gathered(event, 1)
         cka = self.loss.align if isinstance(self.loss.align, CKALoss) else CKALoss()
         return {
             "gates": self.loss.coefficients,

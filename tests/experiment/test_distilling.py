@@ -114,14 +114,14 @@ def test_an_earlier_run_teaches_unless_it_saw_the_test_images(start, own):
 
 @pytest.mark.parametrize("protocol", ["held-out", "overlapping"])
 def test_a_teacher_for_transfer_never_sees_a_test_recordings_picture(own, monkeypatch, protocol):
-    given, real = [], training.train
+    given, real = [], training.train_in_place
 
-    def spy(recipe, **settings):
+    def spy(path, recipe, **settings):
         given.extend(sample.id for sample in settings["static"].samples)
-        return real(recipe, **settings)
+        return real(path, recipe, **settings)
 
-    monkeypatch.setattr(training, "train", spy)
-    run = real(
+    monkeypatch.setattr(training, "train_in_place", spy)
+    run = train(
         "folder", data=own, method="ckd", teacher="small", protocol=protocol, val_share=0.2, **SMALL
     )
     parts = run.read("splits.json")["events"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from event_transfer.data.events import Recording
 from event_transfer.data.formats import aedat, arrays, atis, streams, text
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError, reading
 
 # A reader gives events, or ready frames [T, 2, H, W].
@@ -37,6 +38,7 @@ def read_recording(path: str | os.PathLike[str]) -> Recording | np.ndarray:
             start = file.read(256)
         if path.suffix.lower() not in READERS:
             raise InputError(f"not a known kind of recording ({', '.join(READERS)})")
+        check_limit(path.stat().st_size, "bytes")
         if not start:
             raise InputError("the file is empty")
         if b"<html" in start.lower() or b"<!doctype" in start.lower():

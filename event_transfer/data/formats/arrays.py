@@ -1,5 +1,6 @@
 """Containers of named arrays: NumPy, MATLAB and HDF5. Nothing is unpickled."""
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from event_transfer.data.events import Recording, from_array, from_columns, match_columns
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError, some
 
 
@@ -14,8 +16,13 @@ def read_numpy(path: Path) -> Recording | np.ndarray:
     with path.open("rb") as file:
         if not file.peek().startswith((np.lib.format.MAGIC_PREFIX, b"PK")):
             raise InputError("not a NumPy file")
-        loaded = np.load(file, allow_pickle=False)
-        return interpret(loaded) if isinstance(loaded, np.ndarray) else _search(dict(loaded))
+    # Mapped, so that a header cannot ask for more than the file holds.
+    loaded = np.load(path, "r", allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return interpret(np.array(loaded))
+    with loaded:
+        check_limit(sum(member.file_size for member in loaded.zip.infolist()), "bytes")
+        return _search(dict(loaded))
 
 
 def read_mat(path: Path) -> Recording | np.ndarray:
@@ -23,6 +30,7 @@ def read_mat(path: Path) -> Recording | np.ndarray:
 
     if matlab.matfile_version(path)[0] == 2:  # MATLAB 7.3 writes HDF5
         return read_hdf5(path)
+    check_limit(sum(math.prod(shape) for _, shape, _ in matlab.whosmat(path)) // 4, "events")
     # CEP-DVS's files fail the check of their compressed length, though they are whole.
     return _search(
         matlab.loadmat(path, simplify_cells=True, verify_compressed_data_integrity=False)
@@ -55,6 +63,13 @@ def _search(container: Mapping[str, Any]) -> Recording | np.ndarray:
         names = found or [name for name in container if not name.startswith("__")]
         raise InputError(f"{problem}: it holds {some(names)}")
     (item,) = found.values()
+    # HDF5 states each size, and has read nothing yet.
+    arrays = (
+        [item[name] for name in match_columns(item)[0].values()]
+        if isinstance(item, Mapping)
+        else [item]
+    )
+    check_limit(sum(getattr(array, "nbytes", 0) for array in arrays), "bytes")
     return Recording(from_columns(item)) if isinstance(item, Mapping) else interpret(item[()])
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from event_transfer.data.events import Recording, as_events
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError
 
 OVERFLOW_ROW, OVERFLOW_TIME, TIME_BITS = 240, 8192, 23
@@ -19,6 +20,7 @@ _RECORD = np.dtype(
 
 
 def read(path: Path) -> Recording:
+    check_limit(path.stat().st_size // _RECORD.itemsize, "events")
     data = path.read_bytes()
     if (
         len(data) >= 20

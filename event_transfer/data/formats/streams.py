@@ -1,17 +1,30 @@
 """The formats that faery decodes: AEDAT 4, Event Stream, and Prophesee's DAT and RAW."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from event_transfer.data.events import EVENT, Recording, as_events
+from event_transfer.data.limits import check_limit
 from event_transfer.errors import InputError
 
 # What faery is told to assume, and so reports back, where a header gives no sensor size.
 _UNSTATED = (2048, 2048)
 _RAW_WORD_BYTES = {"evt2": 4, "evt2.1": 8, "evt3": 2}
+
+
+@contextmanager
+def _calmly() -> Iterator[None]:
+    """At some damage faery's Rust panics, which is no `Exception` and has no class to import."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        raise InputError(f"the file is damaged ({error})") from None
 
 
 def read_aedat4(path: Path) -> Recording:
@@ -22,6 +35,7 @@ def read_es(path: Path) -> Recording:
     return _read_stream(path, "es")
 
 
+@_calmly()
 def read_raw(path: Path) -> Recording:
     """EVT 2 or 3. expelliarmus is no alternative: it adds 4,096 µs at each step back in EVT 3."""
     from faery.extension import evt
@@ -33,6 +47,7 @@ def read_raw(path: Path) -> Recording:
     return _read_stream(path, "evt")
 
 
+@_calmly()
 def read_dat(path: Path) -> Recording:
     # faery's stream refuses the older event type that N-CARS has; its decoder reads it.
     from faery.extension import dat
@@ -45,6 +60,7 @@ def read_dat(path: Path) -> Recording:
         return _join(decoder, decoder.dimensions)
 
 
+@_calmly()
 def _read_stream(path: Path, file_type: Any) -> Recording:
     import faery
 
@@ -54,7 +70,11 @@ def _read_stream(path: Path, file_type: Any) -> Recording:
 
 def _join(packets: Iterable[np.ndarray], sensor: tuple[int, int] | None) -> Recording:
     """All of faery's packets have the fields time, x, y and polarity, in that order."""
-    if not (parts := list(packets)):
+    parts, count = [], 0
+    for packet in packets:
+        check_limit(count := count + len(packet), "events")
+        parts.append(packet)
+    if not parts:
         return Recording(np.zeros(0, EVENT))
     t, x, y, p = (
         np.concatenate([part[name] for part in parts]) for name in parts[0].dtype.names or ()

@@ -77,6 +77,8 @@ def _parse(first: str, lines: _Lines, wanted: list[int]) -> np.ndarray:
         cause = re.sub(r" at row \d+.*", "", str(error))
         hint = " (write numbers with a decimal point only)" if "," in cause else ""
         raise lines.error(cause + hint) from None
+    if table.shape[1] <= max(wanted):
+        raise InputError("a quotation mark is not closed, or holds a separator")
     return table[:, wanted]
 
 
@@ -97,7 +99,7 @@ def _size(line: str) -> tuple[int, int] | None:
 
 def _is_data(line: str) -> bool:
     numbers = [_NUMBER.fullmatch(field) is not None for field in _split(line) if field]
-    return not _size(line) and sum(numbers) >= min(len(numbers), 3)
+    return not _size(line) and sum(numbers) >= min(len(numbers) or 1, 3)
 
 
 def _separator(line: str) -> str | None:

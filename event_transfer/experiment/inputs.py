@@ -1,0 +1,104 @@
+"""What a run is trained on, recorded so that it only goes on with the same."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from event_transfer.config import Config
+from event_transfer.data.examples import Examples
+from event_transfer.engine.task import Task
+from event_transfer.errors import InputError, some
+from event_transfer.experiment.data import RunData
+from event_transfer.experiment.networks import file_of
+from event_transfer.runs import FORMAT_VERSION, Run
+from event_transfer.runs.folder import INPUTS
+from event_transfer.tasks import Distill
+
+# These do not change what is learned, or else what they name is compared by its content.
+_FREE = {"device", "recompute", "cuda_graph", "tensorboard", "checkpoint_seconds"}
+_FREE |= {"data", "events", "static", "teacher"}
+
+
+class Changed(InputError):
+    """A run cannot go on from its checkpoint."""
+
+
+def check_settings(run: Run, config: Config) -> None:
+    """Before any data is read. A run that has not begun to train may have any."""
+    if not run.has_begun:
+        if (run.path / "checkpoint.pt").exists():
+            raise Changed(f"{run.path} has no {INPUTS}: repeat it with train --config")
+        return
+    # A setting that is newer than the run had its default.
+    before = Config.model_construct().model_dump(mode="json") | run.read(INPUTS)["settings"]
+    for name, now in _settings(config).items():
+        if before[name] != now and (name, now) != ("sensor", "auto"):
+            raise Changed(f"{run.path} was begun with {name} = {before[name]}, not {now}")
+
+
+def record_inputs(run: Run, data: RunData, task: Task) -> None:
+    """Write them into a new run, or compare them with those of one that goes on."""
+    pairs, config = data.pairs, data.config
+    parts = {"train": pairs.train, "val": pairs.val, "test": pairs.test}
+    marks = {f"{part} {config.input}": _marks(examples) for part, examples in parts.items()}
+    marks["static images"] = _marks(pairs.static) if pairs.static else {}
+    marks["classes"] = {name: number for number, name in enumerate(data.classes)}
+    marks["networks"] = dict(_networks(config, task))
+    if run.has_begun:
+        if changes := list(_changes(run.read(INPUTS)["marks"], marks)):
+            raise Changed(f"{run.path} was begun with other inputs: {'; '.join(changes)}")
+        run.write("config.json", config.model_dump(mode="json"))  # the data may have moved
+        return
+    splits = {"events": {part: list[str | int]() for part in parts}}
+    splits["static"] = {"train": pairs.static.ids if pairs.static else []}
+    run.write("config.json", config.model_dump(mode="json"))
+    run.write("splits.json", splits | {config.side: {p: found.ids for p, found in parts.items()}})
+    run.write("seen.json", pairs.seen)
+    run.write(
+        INPUTS, {"format_version": FORMAT_VERSION, "settings": _settings(config), "marks": marks}
+    )
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    own_file = {"model": config.model.rpartition(":")[2]} if file_of(config.model) else {}
+    return config.model_dump(mode="json", exclude=_FREE) | own_file
+
+
+def _marks(examples: Examples) -> dict[str, int]:
+    """A checksum of each sample's content and label."""
+    labels = examples.boxes if examples.collection.boxes else examples.labels
+    listed = zip(examples.ids, examples.digests, labels, strict=True)
+    return {str(name): _checksum([digest, label]) for name, digest, label in listed}
+
+
+def _networks(config: Config, task: Task) -> Iterator[tuple[str, int]]:
+    if file := file_of(config.model):
+        yield "the model's file", zlib.crc32(file.read_bytes())
+    if isinstance(task, Distill):
+        yield "the teacher", _checksum(map(_bytes, task.teacher.network.state_dict().values()))
+
+
+def _bytes(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().flatten().view(torch.uint8).numpy()
+
+
+def _checksum(arrays: Iterable[Any]) -> int:
+    total = 0
+    for array in arrays:
+        total = zlib.crc32(array.tobytes(), total)
+    return total
+
+
+def _changes(before: dict[str, dict[str, int]], now: dict[str, dict[str, int]]) -> Iterator[str]:
+    for kind, old in before.items():
+        new = now[kind]
+        found = {
+            "gone": [name for name in old if name not in new],
+            "new": [name for name in new if name not in old],
+            "changed": [name for name in old if new.get(name, old[name]) != old[name]],
+        }
+        yield from (f"{kind} {how}: {some(names, 3)}" for how, names in found.items() if names)
