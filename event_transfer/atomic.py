@@ -33,11 +33,15 @@ def replacing(target: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def check_empty(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is in the way: it is not empty")
+
+
 @contextmanager
 def new_folder(target: Path) -> Iterator[Path]:
     """A hidden folder to fill. It becomes `target`, which must be new or empty, once whole."""
-    if target.exists() and any(target.iterdir()):
-        raise InputError(f"{target} is in the way: it is not empty")
+    check_empty(target)
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as scratch:

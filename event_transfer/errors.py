@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
+from pathlib import Path
 
 
 class InputError(ValueError):
@@ -47,6 +48,13 @@ def extra(name: str) -> Iterator[None]:
         raise InputError(
             f'this needs {error.name}: pip install "event-transfer[{name}]"'
         ) from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text: save it as that") from None
 
 
 def some(names: Collection[object], most: int = 8) -> str:

@@ -39,6 +39,7 @@ def test_the_published_settings():
 @pytest.mark.parametrize("path", sorted(ROOT.glob("configs/*.toml")), ids=lambda path: path.stem)
 def test_each_shipped_config_changes_its_recipe(path):
     recipe = "cifar10" if path.stem.startswith(("sad-", "cifar")) else "ncaltech101"
+    recipe = "ranfh" if "ranfh" in path.read_text() else recipe
     if read_variations(path) or read_variants(path):
         assert len(plan_variants(recipe, path, {}, {}, read_variants(path))) > 1
     else:

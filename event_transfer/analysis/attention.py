@@ -77,7 +77,7 @@ def grad_cam(network: Network, frames: Tensor, layer: str) -> tuple[Tensor, Any]
     The score is the predicted class's mean logit, or the sum of a detector's confident ones.
     """
     network, kept = network.probe(), []
-    check_choice("layer", layer, dict(network.backbone.named_modules()))
+    check_choice("layer", layer, map_sizes(network.backbone, frames[:, :1]))
 
     def cut(_: nn.Module, inputs: Any, output: Any) -> Any:
         kept.append((output[0] if isinstance(output, tuple) else output).detach().requires_grad_())

@@ -31,6 +31,9 @@ CHARTS = {
     "map": Chart("mAP@50:95 (%)", {"val_map": "validation"}, 100),
     "sliding": Chart("static samples replaced (%)", {"slid": ""}, 100),
     "cka": Chart("CKA of the two streams", {"cka": "paired", "cka_shuffled": "shuffled"}),
+    "cka-unslid": Chart(
+        "CKA of the samples not slid", {"cka_unslid": "paired", "cka_unslid_shuffled": "shuffled"}
+    ),
 }
 
 
@@ -52,19 +55,31 @@ class Curves:
         empty = {key: "" for row in rows for key in row}
         return [empty | row for row in rows]
 
+    def warnings(self) -> list[dict[str, Any]]:
+        """Each one with the epoch in which it first came."""
+        first = {
+            (name, warning): record["epoch"]
+            for name, log in self.logs.items()
+            for record in reversed(log)
+            for warning in record.get("warnings", [])
+        }
+        return [
+            {"run": name, "epoch": epoch, "warning": text} for (name, text), epoch in first.items()
+        ]
+
     def figures(self) -> "dict[str, Figure]":
         """Those of `CHARTS` and `gates` that any of the runs has figures for."""
         figures = {name: self._chart(chart) for name, chart in self._charts().items()}
-        gated = {
-            name: log
-            for name, log in self.logs.items()
-            if any(gate != 1 for record in log for gate in record.get("gates", []))
-        }
-        return figures | ({"gates": _gates(gated)} if gated else {})
+        gated = any(map(_has_gates, self.logs.values()))
+        return figures | ({"gates": _gates(self.logs)} if gated else {})
 
     def _charts(self) -> dict[str, Chart]:
-        keys = {key: None for log in self.logs.values() for record in log[:1] for key in record}
+        keys = {key: None for log in self.logs.values() for record in log for key in record}
         charts = {name: chart for name, chart in CHARTS.items() if keys.keys() & chart.lines.keys()}
+        if not any(record.get("slid") for log in self.logs.values() for record in log):
+            charts = {
+                name: c for name, c in charts.items() if name not in ("sliding", "cka-unslid")
+            }
         terms = {key: key.removeprefix("loss_") for key in keys if key.startswith("loss_")}
         if len(self.logs) == 1 and len(terms) > 1:
             charts["loss"] = charts["loss"]._replace(lines=charts["loss"].lines | terms)
@@ -76,15 +91,15 @@ class Curves:
         for number, (name, log) in enumerate(self.logs.items()):
             kinds = enumerate(zip(chart.lines.items(), cycle(["-", "--", ":"])))
             for kind, ((key, label), style) in kinds:
-                if log and key in log[0]:
+                if logged := [record for record in log if key in record]:
                     axes.plot(
-                        [record["step"] for record in log],
-                        [record[key] * chart.scale for record in log],
+                        [record["step"] for record in logged],
+                        [record[key] * chart.scale for record in logged],
                         color=f"C{kind if alone else number}",
                         linestyle="-" if alone else style,
-                        marker="." if len(log) < 20 else None,
+                        marker="." if len(logged) < 20 else None,
                         label=", ".join(
-                            filter(None, ["" if alone and label else plain(name), label])
+                            filter(None, ["" if alone and label else plain(name, 50), label])
                         ),
                     )
         axes.set(xlabel="step", ylabel=chart.axis)
@@ -93,13 +108,19 @@ class Curves:
         return figure
 
 
+def _has_gates(log: list[dict[str, Any]]) -> bool:
+    return any(gate != 1 for record in log for gate in record.get("gates", []))
+
+
 def _gates(logs: Mapping[str, list[dict[str, Any]]]) -> "Figure":
     figure, (course, end) = new_figure(9, ncols=2, sharey=True)
     for number, (name, log) in enumerate(logs.items()):
+        if not _has_gates(log):
+            continue
         gates = np.array([record["gates"] for record in log])
         course.plot([record["step"] for record in log], gates, f"C{number}", linewidth=0.8)
         steps = range(1, gates.shape[1] + 1)
-        end.plot(steps, gates[-1], f"C{number}", marker="o", label=plain(name))
+        end.plot(steps, gates[-1], f"C{number}", marker="o", label=plain(name, 50))
     course.set(xlabel="step", ylabel="weight of the alignment", title="a line for each time step")
     end.set(xlabel="time step", title="at the end")
     end.locator_params("x", integer=True)

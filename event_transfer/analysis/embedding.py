@@ -36,6 +36,8 @@ class Embedding:
     def figure(self) -> "Figure":
         """By class and, where there are two, by domain."""
         from matplotlib import colormaps
+        from matplotlib.cm import ScalarMappable
+        from matplotlib.colors import Normalize
 
         names, count = list(dict.fromkeys(self.domains.tolist())), len(self.classes)
         figure, grid = new_figure(1 + 5 * len(names), 5.8, ncols=len(names), squeeze=False)
@@ -53,7 +55,10 @@ class Embedding:
         by_class.set_title("by class")
         for axes in grid[0]:
             axes.set(xlabel="t-SNE 1", ylabel="t-SNE 2", xticks=[], yticks=[])
-        if count <= 20:
+        if count > 20:
+            key = ScalarMappable(Normalize(1, count), palette)
+            figure.colorbar(key, ax=by_class, label="class, in the order of the names")
+        else:
             for name, colour in zip(self.classes, colours, strict=True):
                 by_class.plot([], "o", color=colour, label=plain(name, 16))
             add_legend(figure, by_class, 5 * len(names))

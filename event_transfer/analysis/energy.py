@@ -1,8 +1,9 @@
 """Operations and energy for one sample, by the 45 nm estimates that SAD-SNN uses."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -53,10 +54,22 @@ class Energy:
     def totals(self) -> dict[str, float]:
         return {name: sum(getattr(layer, name) for layer in self.layers) for name in _FIGURES}
 
+    def published_joules(self) -> float:
+        """SAD-SNN prices a signed input too by additions, at the rate of the spikes before it."""
+        total, rate = 0.0, None
+        for layer in self.layers:
+            rate = rate if layer.rate is None else layer.rate
+            total += replace(layer, rate=rate).joules
+        return total
+
     def as_dict(self) -> dict[str, Any]:
         names = ("name", "rate", *_FIGURES)
         layers = [{name: getattr(layer, name) for name in names} for layer in self.layers]
-        return self.totals() | {"seconds": self.seconds, "layers": layers}
+        return self.totals() | {
+            "published_joules": self.published_joules(),
+            "seconds": self.seconds,
+            "layers": layers,
+        }
 
     @staticmethod
     def cells(row: dict[str, Any]) -> dict[str, str]:
@@ -75,10 +88,12 @@ class Energy:
                 for row in rows
             ]
         )
-        timed = (
-            f"\n{1e3 * self.seconds:,.2f} ms for a sample, unfused in fp32" if self.seconds else ""
-        )
-        return table + timed
+        lines = [table]
+        if not math.isclose(published := self.published_joules(), self.totals()["joules"]):
+            lines.append(f"{1e6 * published:,.3f} µJ with signed inputs priced as spikes")
+        if self.seconds:
+            lines.append(f"{1e3 * self.seconds:,.2f} ms for a sample, unfused in fp32")
+        return "\n".join(lines)
 
 
 _FIGURES = {

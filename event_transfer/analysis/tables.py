@@ -24,12 +24,12 @@ def as_markdown(rows: Sequence[Mapping[str, str]]) -> str:
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
     """With a byte-order mark, without which Excel does not read UTF-8."""
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         csv.writer(file).writerows([rows[0], *(map(_cell, row.values()) for row in rows)])
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
-        return "" if math.isnan(value) else round(value, 6)
+        return "" if math.isnan(value) else float(f"{value:.6g}")
     is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{value}" if is_formula else value

@@ -77,6 +77,7 @@ def distill(
 def resume(
     context: Context,
     run: Annotated[Path, Argument(metavar="RUN", help="The folder of a run that was stopped.")],
+    data: options.Data = None,
     events: options.Events = None,
     static: options.Static = None,
     device: options.Device = None,

@@ -9,13 +9,14 @@ from event_transfer.config.reading import (
     read_variants,
     read_variations,
 )
-from event_transfer.config.schema import DETECTION_RECIPES, IMAGE_RECIPES, Config
+from event_transfer.config.schema import DETECTION_RECIPES, IMAGE_RECIPES, Config, first_change
 
 __all__ = [
     "DETECTION_RECIPES",
     "IMAGE_RECIPES",
     "RECIPES",
     "Config",
+    "first_change",
     "known",
     "parse_assignments",
     "parse_variations",

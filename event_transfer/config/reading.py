@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from event_transfer.config.schema import Config
-from event_transfer.errors import InputError, reading, unknown
+from event_transfer.errors import InputError, read_text, reading, unknown
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -73,10 +73,7 @@ def known(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _load(path: Path) -> Iterable[tuple[str, Any]]:
     parse = json.loads if path.suffix.lower() == ".json" else tomllib.loads
-    try:
-        return parse(path.read_text(encoding="utf-8-sig")).items()
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text: save it as that") from None
+    return parse(read_text(path)).items()
 
 
 def _split(assignment: str, usage: str) -> tuple[str, str]:

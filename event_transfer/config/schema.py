@@ -24,6 +24,9 @@ _FOR_CLASSIFIERS = (
     "event_mix",
     "cuda_graph",
 )
+# These do not change what is learned, or else what they name is compared by its content.
+_INCIDENTAL = {"device", "recompute", "cuda_graph", "tensorboard", "checkpoint_seconds"}
+_INCIDENTAL |= {"data", "events", "static", "teacher_folder"}
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 Portion = Annotated[float, Field(gt=0, le=1)]
@@ -90,6 +93,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
     teacher_width: PositiveFloat = 1.0
     teacher_size: Side | None = None
     teacher_epochs: PositiveInt | None = None
+    teacher_folder: Path = Path("runs", "teachers")
 
     epochs: PositiveInt = 300
     max_steps: PositiveInt | None = None
@@ -150,6 +154,11 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         """How it is trained, in a word."""
         return self.distill if self.of_images and self.teacher else self.method
 
+    def essentials(self, *leaving: str) -> dict[str, Any]:
+        """The settings that decide what is learned."""
+        unused = () if self.teacher else ("reduction",)
+        return self.model_dump(mode="json", exclude={*_INCIDENTAL, *unused, *leaving})
+
     @pydantic.field_validator("teacher", mode="before")
     @classmethod
     def _path(cls, value: object) -> object:
@@ -168,7 +177,7 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         match = re.fullmatch(r"\[? *(\d+) *[,x] *(\d+) *\]?", str(value))
         return match.groups() if match else value
 
-    @pydantic.field_validator("data", "events", "static")
+    @pydantic.field_validator("data", "events", "static", "teacher_folder")
     @classmethod
     def _home(cls, path: Path | None) -> Path | None:
         return path and path.expanduser()
@@ -199,6 +208,12 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
         if (self.crop or 0) > self.size:
             raise ValueError(f"crop = {self.crop} is larger than size = {self.size}")
         return self
+
+
+def first_change(before: Mapping[str, Any], now: Mapping[str, Any]) -> tuple[str, Any] | None:
+    """Its name and its value before. A setting that is newer than `before` had its default."""
+    before = Config.model_construct().model_dump(mode="json") | dict(before)
+    return next(((n, before.get(n)) for n, value in now.items() if before.get(n) != value), None)
 
 
 def validate(values: Mapping[str, Any], origins: Mapping[str, object]) -> Config:

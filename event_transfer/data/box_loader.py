@@ -59,9 +59,15 @@ class BoxLoader(Loader):
     def _shown(self, boxes: np.ndarray, corner: np.ndarray, source: np.ndarray) -> np.ndarray:
         """The boxes as they lie in the window after its transform."""
         whole = boxes[:, 1:] - np.tile(corner, 2)
-        cut = move_boxes(whole.clip(0, self.side), source, self.side).clip(0, self.side)
-        whole = move_boxes(whole, source, self.side)
-        size, full = cut[:, 2:] - cut[:, :2], whole[:, 2:] - whole[:, :2]
-        is_large = (size >= np.minimum(_SMALLEST, 0.99 * full)).all(1)
-        kept = is_large & (size.prod(1) >= _LEAST_SHOWN * full.prod(1))
-        return np.column_stack([boxes[:, 0], cut])[kept]
+        in_window = whole.clip(0, self.side)
+        moved = move_boxes(in_window, source, self.side)
+        cut = moved.clip(0, self.side)
+        shown = _share(in_window, whole) * _share(cut, moved)
+        is_sliver = (shown < 1) & (cut[:, 2:] - cut[:, :2] < _SMALLEST).any(1)
+        return np.column_stack([boxes[:, 0], cut])[(shown >= _LEAST_SHOWN) & ~is_sliver]
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Of each box's area."""
+    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (part, whole)]
+    return areas[0] / areas[1].clip(1e-12)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from event_transfer.errors import InputError, extra, reading
+from event_transfer.errors import InputError, extra, read_text, reading
 
 _MOST_CLASSES = 10_000
 _ROW = "class, centre x, centre y, width and height"
@@ -15,7 +15,7 @@ def read_boxes(path: Path, classes: int | None) -> np.ndarray:
     """`[n, 5]`: the class, then x1, y1, x2, y2 as shares of the image, cut at its edges."""
     with reading(path):
         rows: dict[tuple[float, ...], None] = {}
-        for number, line in enumerate(_text(path).splitlines(), 1):
+        for number, line in enumerate(read_text(path).splitlines(), 1):
             if line.strip():
                 with reading(f"line {number}"):
                     rows[_box(line.split(), classes)] = None  # a repeated row is one box
@@ -25,7 +25,7 @@ def read_boxes(path: Path, classes: int | None) -> np.ndarray:
 def read_names(path: Path) -> list[str]:
     """From a file with a name on each line, or from the `names` of a YAML file, if it has any."""
     with reading(path):
-        text = _text(path)
+        text = read_text(path)
         is_yaml = path.suffix.lower() in (".yaml", ".yml")
         names = _yaml_names(text) if is_yaml else text.rstrip().splitlines()
         names = [name.strip() for name in names]
@@ -34,14 +34,9 @@ def read_names(path: Path) -> list[str]:
         return names
 
 
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError("this is not UTF-8 text: save it as that") from None
-
-
 def _box(fields: list[str], classes: int | None) -> tuple[float, ...]:
+    if len(fields) > 6 and len(fields) % 2:
+        raise InputError("this is a polygon: export the labels as boxes")
     if len(fields) != 5:
         raise InputError(f"expected {_ROW}, with spaces between; got {' '.join(fields)[:60]!r}")
     label, x, y, width, height = map(_number, fields)
@@ -67,6 +62,8 @@ def _number(field: str) -> float:
 
 
 def _yaml_names(text: str) -> list[str]:
+    if not re.search(r"\bnames\b", text):
+        return []
     with extra("detection"):
         import yaml
 

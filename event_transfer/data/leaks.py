@@ -14,11 +14,15 @@ _SAME_PICTURE = 0.97
 
 
 def repeats(events: Loaded, candidates: Sequence[int], held_out: Sequence[int]) -> set[int]:
-    """The candidates with a held-out recording's frames, or its path with another suffix."""
+    """The candidates with a held-out recording's frames, or its path with another suffix.
+
+    Of images with boxes, altered copies of one picture count too.
+    """
     samples, digests = events.collection.samples, events.digests.tolist()
 
     def marks(index: int) -> tuple[int, str]:
-        return digests[index], re.sub(r"\.\w+$", "", str(samples[index].id))
+        original = events.collection.boxes and samples[index].picture
+        return digests[index], original or re.sub(r"\.\w+$", "", str(samples[index].id))
 
     held = {mark for index in held_out for mark in marks(index)}
     return {index for index in candidates if not held.isdisjoint(marks(index))}

@@ -75,7 +75,8 @@ def check_camera(sensor: tuple[int, int] | str, found: np.ndarray) -> None:
         if not 0.75 <= max(width / sensor[0], height / sensor[1]) <= 1:
             raise InputError(
                 f"these recordings span {width} x {height} pixels, but the run's camera has "
-                f"{sensor[0]} x {sensor[1]}: give theirs with --sensor W H"
+                f"{sensor[0]} x {sensor[1]}: give theirs with --sensor W H, "
+                "even if it is the same"
             )
 
 

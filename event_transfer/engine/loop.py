@@ -45,7 +45,7 @@ class Position:
         for row, term in losses.isfinite().logical_not().nonzero().tolist():
             raise InputError(
                 f"the {self.terms[term]} loss became {float(losses[row, term])} at step "
-                f"{self.step - len(losses) + row + 1}: try a lower lr"
+                f"{self.step - len(losses) + row + 1}: train again with a lower lr"
             )
 
 

@@ -1,6 +1,7 @@
 """Fit a run into the memory there is, or name a batch that would."""
 
 import copy
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -20,7 +21,7 @@ _MARGIN = 2
 
 
 @contextmanager
-def fitting(
+def within_memory(
     task: Task, probe: Any, probe_size: int, batch_size: int, runtime: Runtime
 ) -> Iterator[None]:
     """Around training: turn a lack of memory into a message. `probe` is a batch of a few samples.
@@ -68,4 +69,5 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + unused
-    return psutil.virtual_memory().available
+    sharing = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if ranks.count > 1 else 1
+    return psutil.virtual_memory().available // sharing

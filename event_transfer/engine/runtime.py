@@ -69,9 +69,11 @@ def repays_compiling(updates: int, updates_at_once: int = 0) -> bool:
 def choose_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name.startswith("cuda:") and ranks.count > 1:
+        raise InputError(f"each rank takes its own GPU: use the device cuda, not {name}")
     try:
         if name == "cuda" and ranks.count > 1:
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+            torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)))
         probe = torch.zeros(1, device=name)
         probe.item()
     except (RuntimeError, AssertionError, AttributeError, ImportError) as error:

@@ -19,11 +19,8 @@ class Step:
         self.task, self.optimiser, self.runtime = task, optimiser, runtime
         self._forward: nn.Module = task
         if ranks.count > 1:
-            # Our own layers use every parameter, and their statistics are the same on all ranks.
-            foreign = not task.model.backbone.fusable
-            self._forward = nn.parallel.DistributedDataParallel(
-                task, broadcast_buffers=foreign, find_unused_parameters=foreign
-            )
+            unused = not task.model.backbone.fusable  # our own layers use every parameter
+            self._forward = nn.parallel.DistributedDataParallel(task, find_unused_parameters=unused)
 
     def __call__(self, batch: Any, lr: float) -> Outcome:
         for group in self.optimiser.param_groups:

@@ -19,12 +19,12 @@ from event_transfer.analysis.landscape import Landscape, measure_landscape
 from event_transfer.config import read_settings
 from event_transfer.data.augment import Augmentation
 from event_transfer.data.examples import Examples, in_batches
-from event_transfer.data.loader import Loader
+from event_transfer.data.loader import Loader, PairedLoader
 from event_transfer.data.picture import as_picture, with_boxes
 from event_transfer.engine.detections import CONFIDENT, detect, detect_all
 from event_transfer.engine.runtime import choose_device
 from event_transfer.engine.scoring import class_logits, ready_to_score, scoring_batch, time_sample
-from event_transfer.errors import InputError
+from event_transfer.errors import InputError, some
 from event_transfer.experiment.data import load_data, make_loader
 from event_transfer.experiment.evaluation import held_out_examples
 from event_transfer.experiment.methods import method_of
@@ -33,6 +33,7 @@ from event_transfer.experiment.saved_model import load_model
 from event_transfer.experiment.sources import open_sources, request
 from event_transfer.losses import DetectionLoss, TimeMeanLoss
 from event_transfer.models import Cells, Network
+from event_transfer.progress import say
 from event_transfer.runs import Run
 
 _PLAIN = asdict(Augmentation()) | {"sliding": "never", "event_drop": False, "event_mix": False}
@@ -99,7 +100,7 @@ class Analysis:
 
     def landscape(self, points: int = 21, seed: int = 0) -> Landscape:
         """Of the cross-entropy of the mean logits, or the detection loss, on training samples."""
-        batch = self._loader.probe(4 * scoring_batch(self._network))
+        batch = self._loader(with_static=False).probe(4 * scoring_batch(self._network))
 
         def loss(network: nn.Module) -> Tensor:
             output = network(batch.events)
@@ -121,9 +122,21 @@ class Analysis:
         return examples
 
     @cached_property
-    def _loader(self) -> Loader:
+    def _pairs(self) -> Loader | None:
+        """None where the run had no static images, or they are no longer there."""
+        if not method_of(self.config).uses_static or self.config.split == "classes":
+            return None
+        try:
+            return self._loader(with_static=True)
+        except InputError as error:
+            say(f"note: {self.run.path}: left out the static images: {str(error).splitlines()[0]}")
+            return None
+
+    def _loader(self, with_static: bool) -> Loader:
         config = self.config.model_copy(update=_PLAIN)
-        data = load_data(config, *open_sources(self._asked, method_of(config).uses_static))
+        data = load_data(config, *open_sources(self._asked, with_static))
+        if data.classes != self._network.class_names:
+            raise InputError(f"the data now has other classes than the run: {some(data.classes)}")
         return make_loader(data, self._device)
 
     def _drawn(self, count: int) -> np.ndarray:
@@ -137,9 +150,10 @@ class Analysis:
         chosen = self._drawn(count)
         labels = self._examples.labels[chosen]
         domains = {self.config.input: (self._frames(chosen), torch.from_numpy(labels))}
-        if method_of(self.config).uses_static and self.config.split == "samples":
-            static, pictured = self._loader.static_frames(labels)  # type: ignore[attr-defined]
-            domains["static images"] = static, torch.from_numpy(pictured)
+        if isinstance(self._pairs, PairedLoader):
+            static, pictured = self._pairs.static_frames(labels)
+            name = "static images, filmed" if self.config.camera else "static images"
+            domains[name] = static, torch.from_numpy(pictured)
         return domains
 
     def _look(self, frames: Tensor, layer: str, title: str) -> Look:

@@ -29,7 +29,7 @@ from event_transfer.experiment.teachers import (
     train_teacher,
 )
 from event_transfer.losses import DistillationLoss
-from event_transfer.losses.distillation import ALPHAS
+from event_transfer.losses.distillation import ALPHAS, DETECTION_ALPHAS
 from event_transfer.models import Network, create_model
 from event_transfer.models.stages import map_sizes, pair_by_name, pair_by_size, stages
 from event_transfer.models.teacher import Teacher
@@ -72,8 +72,7 @@ def build_task(
     """The task and, for a teacher, its pictures. `train` trains a teacher."""
     config = data.config
     task = method_of(config).build(_create_model(asked, len(data.classes)), config)
-    # A detector does worse with a classifier's weight.
-    usual = ALPHAS[config.reduction] / (30 if config.detects else 1)
+    usual = (DETECTION_ALPHAS if config.detects else ALPHAS)[config.reduction]
     alpha = usual if config.alpha is None else config.alpha
     loss = DistillationLoss(config.distill, config.reduction, alpha)
     unused = () if config.teacher and loss.kind.sad else ("alpha", "stages")
@@ -127,7 +126,7 @@ def _create_model(asked: Request, classes: int) -> Network:
 
 def _pair_stages(config: Config, student: Network, teacher: Teacher) -> list[tuple[str, str]]:
     probe = student.probe()
-    mine = map_sizes(probe.backbone, torch.zeros(config.time_steps, 2, *student.frame))
+    mine = map_sizes(probe.backbone, torch.zeros(config.time_steps, 1, *student.frame))
     _, theirs = teacher.try_out()
     if config.stages:
         pairs = pair_by_name(config.stages, mine, theirs)

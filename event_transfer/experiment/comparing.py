@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from event_transfer import ranks
 from event_transfer.analysis import Comparison, Variant
-from event_transfer.config import Config, known, read_variants
+from event_transfer.config import first_change, known, read_variants
 from event_transfer.data.cache import short_hash
 from event_transfer.errors import InputError
 from event_transfer.experiment.narration import saying_how_to_go_on
@@ -100,9 +100,7 @@ def _train_one(path: Path, plan: Plan, seed: int, identity: dict[str, Any]) -> N
 
 def _check_finished(path: Path, identity: dict[str, Any]) -> None:
     """Unlike runs never share a row."""
-    # A setting that is newer than the run had its default.
-    before = Config.model_construct().model_dump(mode="json") | Run.open(path).read(_IDENTITY)
-    for name, now in identity.items():
-        if (value := before.get(name)) != now:
-            change = f"other {name}" if name in _INPUTS else f"{name} = {value}, not {now}"
-            raise InputError(f"{path} was trained with {change}: choose another --out")
+    if found := first_change(Run.open(path).read(_IDENTITY), identity):
+        name, value = found
+        change = f"other {name}" if name in _INPUTS else f"{name} = {value}, not {identity[name]}"
+        raise InputError(f"{path} was trained with {change}: choose another --out")

@@ -93,6 +93,8 @@ def held_out_examples(
     known = set(map(name_key, classes))
     if config.detects:
         _check_box_classes(collection, classes)
+        if not any(len(collection.boxes[collection.samples[row].id]) for row in rows):
+            raise InputError(f"{collection.root}: no image to be scored has a box")
     if config.split == "classes" or config.detects:
         classes = present
     elif strangers := [name for name in present if name_key(name) not in known]:
@@ -124,7 +126,9 @@ def _open_recordings(
         raise InputError(
             f"{run.path} was trained on a dataset object, so its test part is not on disk"
         )
-    asked = request(settings["recipe"], None, settings | ({"sensor": sensor} if sensor else {}))
+    if sensor and settings["sensor"] != "extent":
+        settings["sensor"] = sensor
+    asked = request(settings["recipe"], None, settings)
     collection, _ = open_sources(asked, with_static=False)
     if events is not None:
         for note in collection.notes:

@@ -8,10 +8,10 @@ from typing import Any
 
 from event_transfer import ranks
 from event_transfer.data.loader import Loader
-from event_transfer.engine import signals
 from event_transfer.engine.loop import Position, fit
 from event_transfer.engine.optimiser import OPTIMISERS, Schedule
 from event_transfer.engine.runtime import Runtime
+from event_transfer.engine.signals import Deferred
 from event_transfer.engine.step import GraphedStep, Step
 from event_transfer.engine.task import Task
 from event_transfer.errors import InputError, reading
@@ -23,6 +23,7 @@ from event_transfer.progress import say
 from event_transfer.runs import Run
 from event_transfer.runs.board import Board
 from event_transfer.runs.checkpoint import read_checkpoint, write_checkpoint
+from event_transfer.runs.folder import CHECKPOINT
 
 
 class Fitting:
@@ -36,8 +37,10 @@ class Fitting:
         config = self.config = data.config
         self.optimiser = OPTIMISERS[config.optimiser](task, config.lr, config.weight_decay)
         self.position, self.chosen = Position(), dict[str, Any](record={})
+        # A user's network may hold a mask of infinities.
+        self._finite = [name for name, x in task.state_dict().items() if x.isfinite().all()]
         if saved := read_checkpoint(run.path):
-            with reading(run.path / "checkpoint.pt"):
+            with reading(run.path / CHECKPOINT):
                 self._restore(saved)
             say(f"going on from step {self.position.step:,}")
         ranks.on_first(partial(run.keep_records, self.position.step))
@@ -48,8 +51,8 @@ class Fitting:
         graphed = config.cuda_graph and self.runtime.device.type == "cuda"
         step = (GraphedStep if graphed else Step)(self.task, self.optimiser, self.runtime)
         schedule = Schedule(config.lr, config.warmup, config.schedule)
-        with ExitStack() as stack, signals.deferred() as received:
-            logs = [self.run.log, lines.report] if ranks.rank == 0 else []
+        with ExitStack() as stack, Deferred() as signals:
+            logs = [self.run.log] if ranks.rank == 0 else []
             if config.tensorboard and ranks.rank == 0:
                 board = Board(self.run.path / "tensorboard", position.step)
                 logs.append(stack.enter_context(closing(board)).log)
@@ -60,13 +63,16 @@ class Fitting:
                     for log in logs:
                         log(record)
                 is_due = time.monotonic() - saved_at >= config.checkpoint_seconds
-                due, stops = zip(*ranks.from_each((is_due, received[:1])), strict=True)
+                due, stops = zip(*ranks.from_each((is_due, signals.received[:1])), strict=True)
                 if any(due) or any(stops) or position.step == loader.steps:
                     self._save()
                     saved_at = time.monotonic()
+                # Only now: Ctrl-C may have closed the pipe that this goes to.
+                if record:
+                    lines.report(record)
                 if any(stops):
                     say(f"saved at step {position.step:,} of {loader.steps:,}")
-                    signals.stop(*max(stops))
+                    signals.deliver(*max(stops))
         state = self.chosen["model"]
         ranks.on_first(partial(save_model, self.run, state, config, self.data.classes))
 
@@ -83,10 +89,11 @@ class Fitting:
         """A state that is not finite never replaces a good one."""
         self.position.check_finite()
         learned = self.task.state_dict()
-        for name, values in learned.items():
-            if not values.isfinite().all():
+        for name in self._finite:
+            if not learned[name].isfinite().all():
                 raise InputError(
-                    f"{name} is not finite after step {self.position.step}: try a lower lr"
+                    f"{name} is not finite after step {self.position.step}: "
+                    "train again with a lower lr"
                 )
         state = {"task": learned, "optimiser": self.optimiser.state_dict(), "chosen": self.chosen}
         ranks.on_first(partial(write_checkpoint, self.run.path, vars(self.position) | state))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from event_transfer.config import Config
+from event_transfer.config import Config, first_change
 from event_transfer.data.examples import Examples
 from event_transfer.engine.task import Task
 from event_transfer.errors import InputError, some
@@ -18,54 +18,48 @@ from event_transfer.runs import FORMAT_VERSION, Run
 from event_transfer.runs.folder import INPUTS
 from event_transfer.tasks import Distill
 
-# These do not change what is learned, or else what they name is compared by its content.
-_FREE = {"device", "recompute", "cuda_graph", "tensorboard", "checkpoint_seconds"}
-_FREE |= {"data", "events", "static", "teacher"}
-
 
 class Changed(InputError):
     """A run cannot go on from its checkpoint."""
 
 
 def check_settings(run: Run, config: Config) -> None:
-    """Before any data is read. A run that has not begun to train may have any."""
+    """Before any data is read. A run that has no checkpoint starts anew, and may have any."""
     if not run.has_begun:
-        if (run.path / "checkpoint.pt").exists():
-            raise Changed(f"{run.path} has no {INPUTS}: repeat it with train --config")
         return
-    # A setting that is newer than the run had its default.
-    before = Config.model_construct().model_dump(mode="json") | run.read(INPUTS)["settings"]
-    for name, now in _settings(config).items():
-        if before[name] != now and (name, now) != ("sensor", "auto"):
-            raise Changed(f"{run.path} was begun with {name} = {before[name]}, not {now}")
+    if not (run.path / INPUTS).exists():
+        raise Changed(f"{run.path} has no {INPUTS} to be checked against, and cannot go on")
+    now = _settings(config)
+    if config.sensor == "auto":  # it is measured later
+        del now["sensor"]
+    if found := first_change(run.read(INPUTS)["settings"], now):
+        name, value = found
+        raise Changed(f"{run.path} was begun with {name} = {value}, not {now[name]}")
 
 
 def record_inputs(run: Run, data: RunData, task: Task) -> None:
-    """Write them into a new run, or compare them with those of one that goes on."""
+    """A run that goes on must have had the same, though their folders may have moved."""
     pairs, config = data.pairs, data.config
     parts = {"train": pairs.train, "val": pairs.val, "test": pairs.test}
     marks = {f"{part} {config.input}": _marks(examples) for part, examples in parts.items()}
     marks["static images"] = _marks(pairs.static) if pairs.static else {}
     marks["classes"] = {name: number for number, name in enumerate(data.classes)}
     marks["networks"] = dict(_networks(config, task))
-    if run.has_begun:
-        if changes := list(_changes(run.read(INPUTS)["marks"], marks)):
-            raise Changed(f"{run.path} was begun with other inputs: {'; '.join(changes)}")
-        run.write("config.json", config.model_dump(mode="json"))  # the data may have moved
-        return
+    marks["training part's"] = {"size": pairs.full_size}
+    if run.has_begun and (changes := list(_changes(run.read(INPUTS)["marks"], marks))):
+        raise Changed(f"{run.path} was begun with other inputs: {'; '.join(changes)}")
     splits = {"events": {part: list[str | int]() for part in parts}}
     splits["static"] = {"train": pairs.static.ids if pairs.static else []}
     run.write("config.json", config.model_dump(mode="json"))
     run.write("splits.json", splits | {config.side: {p: found.ids for p, found in parts.items()}})
     run.write("seen.json", pairs.seen)
-    run.write(
-        INPUTS, {"format_version": FORMAT_VERSION, "settings": _settings(config), "marks": marks}
-    )
+    recorded = {"format_version": FORMAT_VERSION, "settings": _settings(config), "marks": marks}
+    run.write(INPUTS, recorded)
 
 
 def _settings(config: Config) -> dict[str, Any]:
-    own_file = {"model": config.model.rpartition(":")[2]} if file_of(config.model) else {}
-    return config.model_dump(mode="json", exclude=_FREE) | own_file
+    """Networks are compared by their content instead."""
+    return config.essentials("teacher", *["model"] * bool(file_of(config.model)))
 
 
 def _marks(examples: Examples) -> dict[str, int]:
@@ -76,8 +70,12 @@ def _marks(examples: Examples) -> dict[str, int]:
 
 
 def _networks(config: Config, task: Task) -> Iterator[tuple[str, int]]:
-    if file := file_of(config.model):
-        yield "the model's file", zlib.crc32(file.read_bytes())
+    for role in ("model", "teacher"):
+        if file := file_of(getattr(config, role) or ""):
+            yield f"the {role}'s file", zlib.crc32(file.read_bytes())
+    if not task.model.backbone.fusable:
+        kinds = [type(module).__name__ for module in task.model.backbone.modules()]
+        yield "the model's layers", zlib.crc32(" ".join(kinds).encode())
     if isinstance(task, Distill):
         yield "the teacher", _checksum(map(_bytes, task.teacher.network.state_dict().values()))
 

@@ -41,7 +41,7 @@ def introduce(run: Run, data: RunData, loader: Loader, runtime: Runtime) -> None
 def saying_how_to_go_on(advice: str, run: Run | None = None) -> Iterator[None]:
     """After Ctrl-C, SIGTERM, or a full disk that has left something to go on from."""
     try:
-        with signals.handled_by(signals.stop):
+        with signals.raising():
             yield
     except (KeyboardInterrupt, SystemExit, OSError) as cause:
         if not (isinstance(cause, OSError) and run and not run.has_begun):

@@ -8,25 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from event_transfer.atomic import new_folder
+from event_transfer.atomic import check_empty, new_folder
 from event_transfer.data.cache import each
 from event_transfer.data.collection import Collection, Sample
 from event_transfer.data.datasets import cifar10
 from event_transfer.data.examples import Examples
 from event_transfer.data.folders import files_below
-from event_transfer.data.formats import READERS, read_recording
+from event_transfer.data.formats import READERS, read_recording, text
 from event_transfer.data.images import IMAGE_SUFFIXES, ImagePreprocessing, read_image
 from event_transfer.data.picture import with_boxes
 from event_transfer.data.preprocessing import check_camera, sensor_of
 from event_transfer.engine.detections import CONFIDENT, detect_all
 from event_transfer.engine.runtime import choose_device
 from event_transfer.engine.scoring import class_logits, ready_to_score
-from event_transfer.errors import InputError
+from event_transfer.errors import InputError, some
 from event_transfer.experiment.data import load_inputs
 from event_transfer.experiment.networks import Model
 from event_transfer.experiment.saved_model import load_model
 from event_transfer.models import Detector, Network
-from event_transfer.runs import Run
+from event_transfer.progress import say
 
 AnyPath = str | os.PathLike[str]
 
@@ -51,6 +51,8 @@ def predict(
     network, target = load_model(run, model=model, binary=binary), choose_device(device)
     if draw is not None and not isinstance(network, Detector):
         raise InputError("only a detector has boxes to draw")
+    if draw is not None:
+        check_empty(Path(draw))
     if not 0 <= threshold < 1:
         raise InputError(f"threshold must be from 0 to below 1; got {threshold}")
     given = [files] if isinstance(files, str | os.PathLike) else list(files)
@@ -58,7 +60,7 @@ def predict(
     if isinstance(network.preprocessing, ImagePreprocessing):
         examples = _images(network.preprocessing, _listed(given, IMAGE_SUFFIXES), sizes)
     else:
-        examples = _recordings(network, _listed(given, READERS), sensor, run)
+        examples = _recordings(network, _listed(given, READERS), sensor)
     examples.to(target)
     ready_to_score(network, len(examples) * network.preprocessing.time_steps, target)
 
@@ -87,12 +89,21 @@ def _listed(given: list[AnyPath], suffixes: Container[str]) -> list[Sample]:
         if not path.is_dir():
             files.append(path)
         elif below := [path / n for n in files_below(path) if Path(n).suffix.lower() in suffixes]:
-            files += below
+            files += _without_tables(below)
         else:
             raise InputError(f"{path} holds no file of the kinds that this model reads")
     if not files:
         raise InputError("there is no file to predict")
     return [Sample(file, "") for file in dict.fromkeys(map(str, files))]
+
+
+def _without_tables(files: list[Path]) -> list[Path]:
+    """Text beside recordings of other formats is labels or notes."""
+    is_text = {file: READERS.get(file.suffix.lower()) is text.read for file in files}
+    if all(is_text.values()) or not (skipped := [file for file in files if is_text[file]]):
+        return files
+    say(f"note: skipped text files beside other recordings, unless named: {some(skipped, 3)}")
+    return [file for file in files if not is_text[file]]
 
 
 def _images(
@@ -109,13 +120,15 @@ def _images(
 
 
 def _recordings(
-    network: Network, samples: list[Sample], sensor: tuple[int, int] | None, run: AnyPath
+    network: Network, samples: list[Sample], sensor: tuple[int, int] | None
 ) -> Examples:
     preprocessing, sensors = network.preprocessing, []
-    is_cifar = Path(run).is_dir() and Run.open(run).read("config.json")["recipe"] == "cifar10dvs"
+    reader = cifar10.read_upright if network.recipe == "cifar10dvs" else read_recording
 
     def read(sample: Sample) -> Any:
-        recording = (cifar10.read_upright if is_cifar else read_recording)(str(sample.id))
+        if network.recipe == "nomniglot" and Path(str(sample.id)).with_suffix(".csv").exists():
+            raise InputError("a file of N-Omniglot holds 20 drawings: evaluate scores those")
+        recording = reader(str(sample.id))
         sensors.append(sensor_of(recording))
         return recording
 

@@ -23,6 +23,8 @@ _CAPTIONS = {
     "map": "mAP on the validation part.",
     "sliding": "Sliding: the share of the static stream that was recordings instead.",
     "cka": "How alike the streams' embeddings are. The shuffled pairs show what chance gives.",
+    "cka-unslid": "The same without slid samples, which are their own pairs and drive CKA to 1.",
+    "warnings": "Warnings during training.",
     "gates": "The learned time coefficients. Near 1, a step's event loss counts for little.",
     "snr": "mAP on the scored images of each signal-to-noise ratio.",
     "energy": "Firing rates, and energy at 4.6 pJ a multiplication and 0.9 pJ an addition.",
@@ -30,7 +32,7 @@ _CAPTIONS = {
     "confusion": "The confusion matrix of the scored samples.",
     "worst": "The classes with the lowest recall.",
     "tsne": "t-SNE of the embeddings. Static images, if any, are triangles, and from training.",
-    "cam": "Grad-CAM++: what raised the score that the network gave.",
+    "cam": "Grad-CAM++: what raised the score of the saved model's own head, in either domain.",
 }
 
 
@@ -47,7 +49,11 @@ def report(
     """
     if not runs:
         raise InputError("a report needs a run")
-    opened = {os.fspath(run): Analysis(run, device=device, model=model) for run in runs}
+    paths = list(dict.fromkeys(map(Path, runs)))
+    opened = {
+        name: Analysis(path, device=device, model=model)
+        for name, path in zip(_short_names(paths), paths, strict=True)
+    }
     numbered = (Path(f"report-{number}") for number in count(1))
     folder = next(path for path in numbered if not path.exists()) if out is None else Path(out)
     with new_folder(folder) as partial:
@@ -58,6 +64,15 @@ def report(
         )
         write_page(partial, title, _Report(opened).sections(landscape))
     return folder / "index.html"
+
+
+def _short_names(paths: list[Path]) -> list[str]:
+    """Less the folders that all begin and end with, so that a legend has room for the rest."""
+    parts = [path.parts or (".",) for path in paths]
+    for end, rest in ((0, slice(1, None)), (-1, slice(-1))):
+        while len(paths) > 1 and min(map(len, parts)) > 1 and len({p[end] for p in parts}) == 1:
+            parts = [p[rest] for p in parts]
+    return [str(Path(*p)) for p in parts]
 
 
 class _Report:
@@ -93,27 +108,34 @@ class _Report:
 
     def _curves(self) -> list[Part]:
         curves = Curves({name: analysis.run.records() for name, analysis in self.runs.items()})
+        warned = curves.warnings()
         return [
             Part(kind, _CAPTIONS[kind], figure, curves.rows() if kind == "loss" else ())
             for kind, figure in curves.figures().items()
-        ]
+        ] + [Part("warnings", _CAPTIONS["warnings"], table=warned)] * bool(warned)
 
     def _snr(self) -> list[Part]:
         scores = {
-            name: by_snr
-            for name, analysis in self.runs.items()
-            if analysis.run.is_finished
-            and (by_snr := (analysis.run.score.detection or {}).get("by_snr"))
+            name: ((a.run.is_finished and a.run.score.detection) or {}).get("by_snr", {})
+            for name, a in self.runs.items()
         }
         rows = [{"run": n, "snr": int(s), "map": v} for n in scores for s, v in scores[n].items()]
-        return [Part("snr", _CAPTIONS["snr"], snr_figure(scores), rows)] if scores else []
+        return [Part("snr", _CAPTIONS["snr"], snr_figure(scores), rows)] if rows else []
 
     def _energy(self) -> list[Part]:
         if not (costs := self._of_all(Analysis.energy)):
             return []
         rows = [{"run": name} | row for name in costs for row in costs[name].as_dict()["layers"]]
         totals = [{"run": name} | cost.cells(cost.totals()) for name, cost in costs.items()]
-        return [Part("energy", _CAPTIONS["energy"], energy_figure(costs), rows, totals)]
+        return [
+            Part(
+                "energy",
+                _CAPTIONS["energy"],
+                energy_figure(dict.fromkeys(self.runs) | costs),
+                rows,
+                totals,
+            )
+        ]
 
     def _landscapes(self) -> list[Part]:
         if not (found := self._of_all(Analysis.landscape)):
@@ -145,6 +167,7 @@ def _overview(name: str, analysis: Analysis) -> dict[str, Any]:
     run, config = analysis.run, analysis.config
     return {
         "run": name,
+        "folder": os.fspath(run),
         "recipe": config.recipe,
         "method": config.label,
         "model": config.model + ("" if config.spiking else " as an ANN"),

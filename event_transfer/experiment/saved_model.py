@@ -28,6 +28,7 @@ def save_model(run: Run, state: Mapping[str, Tensor], config: Config, classes: l
     description = {
         "model": {"name": name, "channels": config.channels}
         | config.model_dump(include={"size", "norm", "width", "spiking", "levels"}),
+        "recipe": config.recipe,
         "class_names": classes,
         "preprocessing": asdict(preprocessing_of(config)),
     }
@@ -63,7 +64,9 @@ def load_model(
             }
         loaded = create_model(**described, num_classes=len(saved["class_names"]), fused=fused)
         loaded.load_state_dict(state)
-        loaded.class_names = saved["class_names"]
+        loaded.class_names, loaded.recipe = saved["class_names"], saved.get("recipe")
+        if loaded.recipe is None and (path.parent / "config.json").exists():
+            loaded.recipe = Run(path.parent).read("config.json")["recipe"]
         loaded.preprocessing = _PREPROCESSING[loaded.frame[0]](**saved["preprocessing"])
         if binary and not (isinstance(loaded, Detector) and loaded.spiking):
             raise InputError("only SpikeYOLO has integer spikes to make binary")

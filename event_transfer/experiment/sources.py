@@ -88,6 +88,7 @@ def pinned(config: Config, events: Collection, static: Collection | None) -> Con
         for name in ("model", "teacher")
         if (value := getattr(config, name)) and (file_of(value) or _is_run(name, value))
     }
+    folders["teacher_folder"] = config.teacher_folder.absolute()
     return config.model_copy(update=folders | files)
 
 

@@ -24,7 +24,6 @@ from event_transfer.models.teacher import Teacher
 from event_transfer.progress import bar, say
 from event_transfer.runs import Run
 
-_FOLDER = Path("runs", "teachers")
 _CLASSIFIER = {
     "optimiser": "sgd",
     "lr": 0.025,
@@ -98,8 +97,8 @@ def train_teacher(
         settings |= {"crop": config.crop, "zoom": config.zoom, "rotate": config.rotate}
         learned = learned[0], [boxes.tolist() for boxes in pictures.boxes], data.classes
     mark = short_hash([resolve(recipe, None, settings).model_dump(exclude_defaults=True), learned])
-    path = _FOLDER / f"{config.teacher}-{mark[:8]}"
-    with FileLock(_FOLDER / f".{path.name}.lock") if ranks.rank == 0 else nullcontext():
+    path = config.teacher_folder / f"{config.teacher}-{mark[:8]}"
+    with FileLock(path.with_name(f".{path.name}.lock")) if ranks.rank == 0 else nullcontext():
         if not ranks.on_first(path.exists):
             say(f"training the teacher {config.teacher} first")
             hardware = {"device", "precision", "fused", "recompute", "checkpoint_seconds"}

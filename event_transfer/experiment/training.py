@@ -13,7 +13,7 @@ from typing import Any
 from event_transfer import ranks
 from event_transfer.config import read_settings
 from event_transfer.data.collection import Collection
-from event_transfer.engine.memory import fitting
+from event_transfer.engine.memory import within_memory
 from event_transfer.engine.runtime import choose_device, seeded
 from event_transfer.engine.scoring import episode_classes
 from event_transfer.errors import InputError
@@ -81,8 +81,8 @@ def distill(recipe: str, *, student: Any = None, **arguments: Any) -> Run:
 def resume(run: str | os.PathLike[str], **settings: Any) -> Run:
     """Finish a run that was stopped, with the result that it would have had.
 
-    `settings` can name another `device`, or where `events` and `static` now lie. Datasets and
-    networks that were objects must be given again. Anything that changes the result is refused.
+    `settings` can name another `device`, or where the `data`, `events` or `static` now lie.
+    Datasets and networks that were objects must be given again. Any real change is refused.
     """
     folder = Run.open(run)
     with ranks.together(), ExitStack() as stack:
@@ -91,7 +91,8 @@ def resume(run: str | os.PathLike[str], **settings: Any) -> Run:
             say(f"{folder.path} has already finished")
             return folder
         saved = read_settings(folder.path / "config.json")
-        asked = request(saved["recipe"], None, saved | settings)
+        moved = {"events": None, "static": None} if "data" in settings else {}
+        asked = request(saved["recipe"], None, saved | moved | settings)
         for name in ("model", "teacher"):
             if getattr(asked, name) == OWN:
                 raise InputError(f"{folder.path} has a {name} of your own: give it to resume again")
@@ -102,15 +103,24 @@ def resume(run: str | os.PathLike[str], **settings: Any) -> Run:
 def train_in_place(path: Path, recipe: str, **settings: Any) -> Run:
     """Train into `path.partial`, or go on there, for the caller to rename. Hold a lock."""
     asked, run = request(recipe, None, settings), Run(path.with_name(f"{path.name}.partial"))
-    if ranks.on_first((run.path / "config.json").exists):
+    with ExitStack() as stack:
+        if not ranks.on_first(partial(_keep_if_begun, run, stack)):
+            run, sources = _begin(asked, run.path, stack)
+            return _complete(run, asked, sources)
         try:
             return _go_on(run, asked)
         except Changed as change:
-            say(f"note: starting again, as {change}")
-            ranks.on_first(partial(shutil.rmtree, run.path))
-    with ExitStack() as stack:
-        run, sources = _begin(asked, run.path, stack)
-        return _complete(run, asked, sources)
+            raise Changed(f"{change}. To start it again, delete that folder") from None
+
+
+def _keep_if_begun(run: Run, stack: ExitStack) -> bool:
+    """Hold its folder if there is something to go on from. Otherwise clear it away."""
+    if run.has_begun:
+        stack.enter_context(held(run.path))
+    elif run.path.exists():
+        with held(run.path):
+            shutil.rmtree(run.path)
+    return run.has_begun
 
 
 def _begin(asked: Request, out: Path | None, stack: ExitStack) -> tuple[Run, _Sources]:
@@ -126,7 +136,7 @@ def _begin(asked: Request, out: Path | None, stack: ExitStack) -> tuple[Run, _So
 
 
 def _go_on(run: Run, asked: Request) -> Run:
-    check_settings(run, asked.config)
+    ranks.on_first(partial(check_settings, run, asked.config))
     check_request(asked)
     return _complete(run, asked, _open(asked))
 
@@ -139,11 +149,14 @@ def _open(asked: Request) -> _Sources:
 
 
 def _resuming(run: Run) -> str:
-    return f"event-transfer resume {shlex.quote(os.fspath(run))}"
+    launcher = "torchrun ... -m event_transfer" if ranks.count > 1 else "event-transfer"
+    return f"{launcher} resume {shlex.quote(os.fspath(run))}"
 
 
 def _complete(run: Run, asked: Request, sources: _Sources) -> Run:
     started, device = time.perf_counter(), choose_device(asked.config.device)
+    if not all(ranks.from_each((run.path / "config.json").exists())):
+        raise InputError(f"{run.path} must be on a disk that all ranks share")
     data = load_data(asked.config, *sources)
     config = data.config
     if config.split == "classes":
@@ -152,7 +165,7 @@ def _complete(run: Run, asked: Request, sources: _Sources) -> Run:
         task, pictures = build_task(asked, data, device, train_in_place)
         loader = make_loader(data, device, pictures)
         runtime = choose_path(config, task, loader.batch_size, loader.steps, device)
-        with fitting(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
+        with within_memory(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
             ranks.on_first(partial(record_inputs, run, data, task))
             introduce(run, data, loader, runtime)
             progress = Fitting(run, data, task, runtime)

@@ -42,8 +42,7 @@ class Plan:
 
     def identity(self) -> dict[str, Any]:
         """What makes two runs of a seed the same: the settings, and the files as they now are."""
-        apart = {"seed", "device", "data", "events", "static", "tensorboard", "checkpoint_seconds"}
-        identity = self.config.model_dump(mode="json", exclude=apart)
+        identity = self.config.essentials("seed")
         sources = open_sources(self.asked, method_of(self.config).uses_static)
         for side, found in zip((self.config.input, "images"), sources, strict=True):
             if found:

@@ -17,7 +17,6 @@ from event_transfer.models import Network
 from event_transfer.nn import LIF, Spiking
 
 DT = 1e-4  # seconds for a time step, which snnTorch and spikingjelly assume
-_STEPS, _SAMPLES = 2, 3
 _SAME_VALUES = {"to", "float", "contiguous", "flatten", "unflatten", "view", "reshape", "squeeze"}
 _SAME_VALUES |= {"unsqueeze", "view_as", "__getitem__", "dropout", "dropout2d", "clone"}
 
@@ -40,7 +39,7 @@ def write_nir(network: Network, path: Path, metadata: Mapping[str, str]) -> None
     with extra("export"):
         import nir
 
-    frames = torch.zeros(_STEPS, _SAMPLES, *network.frame)
+    frames = torch.zeros(network.preprocessing.time_steps, 3, *network.frame)
     calls, output = trace(network, frames)
     builder = _Builder(nir)
     first = _Node("input", nir.Input(np.array(network.frame)), (), network.frame)
@@ -48,15 +47,19 @@ def write_nir(network: Network, path: Path, metadata: Mapping[str, str]) -> None
     for call in calls:
         given = [sums[id(x)] for x in tree_leaves((call.args, call.kwargs)) if id(x) in sums]
         results = [x for x in tree_leaves(call.output) if isinstance(x, Tensor)]
-        if given and results:
+        if given and (results or getattr(call.operation, "__name__", "") == "__setitem__"):
             with reading(f"NIR cannot express the layer {call.layer or 'backbone'}"):
+                if not results:
+                    raise InputError("it writes into a tensor")
                 sums[id(results[0])] = builder.convert(call, results[0], *given)
     shape = output.logits.shape[2:]
     last = _Node("output", nir.Output(np.array(shape)), sums[id(output.logits)], shape)
     names = _name_all(last, {})
     edges = [(names[source], name) for node, name in names.items() for source in node.inputs]
     nodes = {name: node.primitive for node, name in names.items()}
-    nir.write(path, nir.NIRGraph(nodes, edges, metadata={**metadata, "dt": DT}))
+    with reading("NIR cannot express this network"):
+        graph = nir.NIRGraph(nodes, edges, metadata={**metadata, "dt": DT})
+    nir.write(path, graph)
 
 
 def _name_all(node: _Node, names: dict[_Node, str]) -> dict[_Node, str]:
@@ -82,13 +85,18 @@ class _Builder:
         if isinstance(call.operation, nn.Module):
             return self._node(_from_spikingjelly(call.operation, x[0].shape), x, x[0].shape)
         name = call.operation.__name__
-        if name in _SAME_VALUES and result.numel() == call.args[0].numel():
+        if name in _SAME_VALUES and _is_same(call, result):
             return x
         if name in ("add", "add_") and other and x[0].shape == other[0].shape and not call.kwargs:
+            if set(x) & set(other):
+                raise InputError("it adds a tensor to itself")
             return x + other
         if other or not hasattr(self, name):
             raise InputError(f"it uses {name.strip('_')}")
-        if name != "linear" and call.args[0].shape[-3:] != x[0].shape:
+        is_flat = name == "linear" or (
+            name == "batch_norm" and call.args[0].shape[1:] == x[0].shape
+        )
+        if not is_flat and call.args[0].shape[-3:] != x[0].shape:
             raise InputError(f"it uses {name} on {list(call.args[0].shape)}, which is no map")
         return getattr(self, name)(x, *call.args[1:], **call.kwargs)
 
@@ -96,7 +104,7 @@ class _Builder:
         stride, padding, dilation, groups = geometry or ((1, 1), (0, 0), (1, 1), 1)
         weight, bias = _affine(weight, bias)
         conv = self.nir.Conv2d(x[0].shape[1:], weight, stride, padding, dilation, groups, bias)
-        return self._node(conv, x, (len(weight), *conv.output_type["output"][1:].tolist()))
+        return self._node(conv, x, self.shape)
 
     def linear(self, x: _Sum, weight: Tensor, bias: Tensor | None = None) -> _Sum:
         if (size := math.prod(x[0].shape)) != weight.shape[1]:
@@ -111,18 +119,28 @@ class _Builder:
         scale = (given["running_var"] + given["eps"]).rsqrt()
         scale = scale if given["weight"] is None else scale * given["weight"]
         shift = (0 if given["bias"] is None else given["bias"]) - scale * given["running_mean"]
-        if len(x) > 1 or not isinstance(x[0].primitive, self.nir.Conv2d):
-            x = self.conv2d(x, torch.eye(len(scale))[..., None, None])
-        conv = x[0].primitive
-        weight = conv.weight * scale.numpy()[:, None, None, None]
-        folded = replace(conv, weight=weight, bias=conv.bias * scale.numpy() + shift.numpy())
+        if len(x) > 1 or not isinstance(x[0].primitive, self.nir.Conv2d | self.nir.Affine):
+            self.shape, same = x[0].shape, torch.eye(len(scale))
+            x = self.conv2d(x, same[..., None, None]) if x[0].shape[1:] else self.linear(x, same)
+        affine = x[0].primitive
+        weight = np.ascontiguousarray((affine.weight.T * scale.numpy()).T)
+        folded = replace(affine, weight=weight, bias=affine.bias * scale.numpy() + shift.numpy())
         return (replace(x[0], primitive=folded),)
 
     def avg_pool2d(
-        self, x: _Sum, kernel_size: Any, stride: Any = None, padding: Any = 0, *_: Any, **__: Any
+        self,
+        x: _Sum,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int | None = None,
     ) -> _Sum:
         window, stride = np.broadcast_to(kernel_size, 2), np.broadcast_to(stride or kernel_size, 2)
         sides = tuple(((x[0].shape[1:] - window) // stride + 1).tolist())
+        if divisor_override:
+            raise InputError("its pool is no mean")
         if np.any(padding) or sides != self.shape[1:]:
             raise InputError("its pool reaches past the edge")
         return self._pool(x, window, stride)
@@ -170,6 +188,13 @@ class _Builder:
         return (_Node(self.layer, primitive, inputs, shape),)
 
 
+def _is_same(call: Call, result: Tensor) -> bool:
+    """Whether it leaves every value as it is, and in its order."""
+    shuffles = any(isinstance(x, Tensor | int) for x in tree_leaves(call.args[1:]))
+    shuffles = shuffles and call.operation.__name__ == "__getitem__"
+    return result.numel() == call.args[0].numel() and result.is_floating_point() and not shuffles
+
+
 def _affine(weight: Tensor, bias: Tensor | None) -> tuple[np.ndarray, np.ndarray]:
     bias = weight.new_zeros(len(weight)) if bias is None else bias
     return weight.contiguous().numpy(), bias.numpy()
@@ -179,5 +204,7 @@ def _from_spikingjelly(neurons: nn.Module, shape: tuple[int, ...]) -> Any:
     with extra("export"):
         from spikingjelly.activation_based.nir_exchange import export_to_nir
 
+    if type(neurons).__name__ not in ("IFNode", "LIFNode", "ParametricLIFNode", "CUBALIFNode"):
+        raise InputError(f"it has no neuron like {type(neurons).__name__}")
     graph = export_to_nir(nn.Sequential(neurons), torch.zeros(1, 1, *shape), dt=DT)
     return graph.nodes[next(after for before, after in graph.edges if before in graph.inputs)]

@@ -11,7 +11,8 @@ from event_transfer.errors import check_choice
 from event_transfer.losses.logits import LogitLoss, TemporalLogitLoss
 from event_transfer.losses.sad import Reduction, SADLoss
 
-ALPHAS = {"l2": 3.0, "squared": 100.0}
+ALPHAS = {"l2": 1.0, "squared": 100.0}
+DETECTION_ALPHAS = {"l2": 0.1, "squared": 10.0}
 
 
 class _Kind(NamedTuple):
@@ -51,7 +52,7 @@ class DistillationLoss(nn.Module):
     """
 
     def __init__(
-        self, kind: str = "sad", reduction: Reduction = "squared", alpha: float | None = None
+        self, kind: str = "sad", reduction: Reduction = "l2", alpha: float | None = None
     ) -> None:
         super().__init__()
         check_choice("kind", kind, KINDS)

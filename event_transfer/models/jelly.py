@@ -1,11 +1,15 @@
 """Networks made of spikingjelly's layers: two of its own, or a user's."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 
+from event_transfer import ranks
 from event_transfer.errors import InputError, reading
 from event_transfer.models.design import Design
 from event_transfer.models.network import Backbone
+from event_transfer.nn.synchronised import SynchronisedNorms
 
 
 class SpikingJellyBackbone(Backbone):
@@ -33,7 +37,8 @@ class SpikingJellyBackbone(Backbone):
         from spikingjelly.activation_based import functional
 
         try:
-            features = self.network(x.contiguous()).flatten(2)
+            with SynchronisedNorms() if ranks.count > 1 and self.training else nullcontext():
+                features = self.network(x.contiguous()).flatten(2)
         finally:
             functional.reset_net(self.network)
         return features, features

@@ -31,12 +31,13 @@ class Backbone(nn.Module):
 class Network(nn.Module):
     """A backbone and a head, for frames of the shape `frame`.
 
-    One from `load_model` also knows its `class_names`, and its `preprocessing`, which turns events
-    or an image into its input.
+    One from `load_model` also knows its `class_names`, its `recipe`, and its `preprocessing`, which
+    turns events or an image into its input.
     """
 
     class_names: list[str]
     preprocessing: Any
+    recipe: str | None
 
     def __init__(self, backbone: Backbone, frame: tuple[int, int, int], spiking: bool) -> None:
         super().__init__()

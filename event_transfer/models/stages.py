@@ -1,6 +1,6 @@
 """The feature maps of any network, by the names of its modules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -13,13 +13,15 @@ Sizes = dict[str, int]
 
 
 @contextmanager
-def tapped(network: nn.Module, names: Iterable[str]) -> Iterator[dict[str, Tensor]]:
+def tapped(
+    network: nn.Module, names: Iterable[str], kept: Callable[[Tensor], Any] = lambda x: x
+) -> Iterator[dict[str, Any]]:
     """Inside, the dict collects each named module's first output, in the order that they come."""
-    outputs: dict[str, Tensor] = {}
+    outputs: dict[str, Any] = {}
 
     def keep(name: str, _: nn.Module, inputs: Any, output: Any) -> None:
         if isinstance(first := output[0] if isinstance(output, tuple) else output, Tensor):
-            outputs.setdefault(name, first)
+            outputs.setdefault(name, kept(first))
 
     with ExitStack() as hooks:
         for name in names:
@@ -34,9 +36,10 @@ def map_sizes(network: nn.Module, sample: Tensor) -> Sizes:
 
     Outputs with other axes, or with their channels or tokens last, are no maps.
     """
-    with tapped(network, (name for name, _ in network.named_modules() if name)) as outputs:
+    names = (name for name, _ in network.named_modules() if name)
+    with tapped(network, names, Tensor.size) as outputs:
         network(sample)
-    shapes = {name: x.shape for name, x in outputs.items() if x.ndim == sample.ndim}
+    shapes = {name: shape for name, shape in outputs.items() if len(shape) == sample.ndim}
     return {name: shape[-1] for name, shape in shapes.items() if shape[-2] == shape[-1] > 1}
 
 

@@ -6,10 +6,9 @@ from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from event_transfer import ranks
 from event_transfer.errors import check_choice
+from event_transfer.nn.synchronised import batch_norm
 from event_transfer.nn.tensors import join_steps, split_steps, widen
 
 Statistics = Literal["step", "merged"]
@@ -55,20 +54,10 @@ class Norm(nn.BatchNorm2d):
         return self._normalise(x.flatten(0, 1)).unflatten(0, x.shape[:2])
 
     def _normalise(self, x: Tensor) -> Tensor:
-        if self.training and ranks.count > 1:
-            return self._across_ranks(x)
         if self.training:
             self.num_batches_tracked += 1
         learned = self.running_mean, self.running_var, self.weight, self.bias
-        return functional.batch_norm(x, *learned, self.training, self.momentum, self.eps)
-
-    def _across_ranks(self, x: Tensor) -> Tensor:
-        """torch's SyncBatchNorm runs on GPUs only."""
-        variance, mean = torch.var_mean(widen(x), (0, 2, 3), correction=0)
-        mean, variance = ranks.moments(mean, variance)
-        self.track(mean[None], variance[None], ranks.count * x[:, 0].numel())
-        scale = self.weight * (variance + self.eps).rsqrt()
-        return (x * scale[:, None, None] + (self.bias - mean * scale)[:, None, None]).to(x.dtype)
+        return batch_norm(x, *learned, self.training, self.momentum, self.eps)
 
     @torch.no_grad()
     def track(self, mean: Tensor, variance: Tensor, count: int) -> None:

@@ -9,20 +9,18 @@ import torch
 
 from event_transfer.atomic import replacing
 from event_transfer.errors import InputError, reading
-from event_transfer.runs.folder import FORMAT_VERSION, check_version
-
-_NAME = "checkpoint.pt"
+from event_transfer.runs.folder import CHECKPOINT, FORMAT_VERSION, check_version
 
 
 def write_checkpoint(folder: Path, state: dict[str, Any]) -> None:
     # torch's own writer would hide why a write failed.
     torch.save({"format_version": FORMAT_VERSION, **state}, buffer := io.BytesIO())
-    with replacing(folder / _NAME) as partial:
+    with replacing(folder / CHECKPOINT) as partial:
         partial.write_bytes(buffer.getbuffer())
 
 
 def read_checkpoint(folder: Path) -> dict[str, Any] | None:
-    if not (path := folder / _NAME).exists():
+    if not (path := folder / CHECKPOINT).exists():
         return None
     with reading(path):
         try:

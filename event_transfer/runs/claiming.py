@@ -9,7 +9,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from event_transfer.errors import InputError
-from event_transfer.runs.folder import Run
+from event_transfer.runs.folder import INPUTS, LOG, Run
 
 _LOCK = ".lock"
 # All that a run leaves if it is killed before its settings are saved.
@@ -40,7 +40,7 @@ def held(path: Path) -> Iterator[None]:
 
 @contextmanager
 def claimed(path: Path, settings: dict[str, Any]) -> Iterator[Run]:
-    """A new run. If it fails before it begins to train, its folder goes again."""
+    """A new run. If it fails before it has saved any training, its folder goes again."""
     check_free(path)
     made, run = [folder for folder in (path, *path.parents) if not folder.exists()], Run(path)
     path.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def first_free(stem: Path, claim: Callable[[Path], AbstractContextManager[Run]])
 
 def _remove(path: Path, made: list[Path]) -> None:
     with suppress(OSError):  # a folder above may have come to hold other runs
-        for name in ("config.json", "splits.json", "seen.json", _LOCK):
+        for name in ("config.json", "splits.json", "seen.json", INPUTS, LOG, _LOCK):
             (path / name).unlink(missing_ok=True)
         for folder in made:
             folder.rmdir()

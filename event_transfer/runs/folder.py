@@ -10,7 +10,7 @@ from event_transfer.atomic import replacing, writing
 from event_transfer.errors import InputError, reading
 
 FORMAT_VERSION = 1
-INPUTS, _LOG = "inputs.json", "metrics.jsonl"
+CHECKPOINT, INPUTS, LOG = "checkpoint.pt", "inputs.json", "metrics.jsonl"
 _DETECTION = ("map", "map50", "precision50", "recall50", "boxes", "by_snr")
 
 
@@ -78,8 +78,8 @@ class Run:
 
     @property
     def has_begun(self) -> bool:
-        """Whether its inputs are recorded, which is the last thing before training."""
-        return (self.path / INPUTS).is_file()
+        """Whether it has saved any training."""
+        return (self.path / CHECKPOINT).is_file()
 
     @property
     def is_finished(self) -> bool:
@@ -116,14 +116,14 @@ class Run:
 
     def records(self) -> list[dict[str, Any]]:
         """Those of the epochs so far. A line that was not written to its end is none."""
-        with reading(path := self.path / _LOG):
+        with reading(path := self.path / LOG):
             text = path.read_text(encoding="utf-8") if path.exists() else ""
             return list(map(json.loads, text.split("\n")[:-1]))
 
     def keep_records(self, step: int) -> None:
         """Only those up to that step, since training goes on from there."""
         lines = [json.dumps(record) + "\n" for record in self.records() if record["step"] <= step]
-        with replacing(self.path / _LOG) as partial:
+        with replacing(self.path / LOG) as partial:
             partial.write_text("".join(lines), encoding="utf-8")
 
     def write(self, name: str, value: object) -> None:
@@ -131,7 +131,7 @@ class Run:
             partial.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
 
     def log(self, record: dict[str, Any]) -> None:
-        with writing(path := self.path / _LOG), path.open("a", encoding="utf-8") as file:
+        with writing(path := self.path / LOG), path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
 
 

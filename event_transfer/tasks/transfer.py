@@ -1,6 +1,7 @@
 """He et al.'s transfer: one backbone, a static stream and an event stream."""
 
 from contextlib import nullcontext
+from functools import partial
 
 from torch import Tensor, nn
 
@@ -48,16 +49,19 @@ class Transfer(Task):
             "static_accuracy": batch_accuracy(static_logits, batch.labels),
             "slid": batch.slid.float().mean(),
         }
-        return Outcome(
-            losses, metrics, lambda: self._snapshot(static_embedding, embedding), static_logits
-        )
+        snapshot = partial(self._snapshot, static_embedding, embedding, batch.slid)
+        return Outcome(losses, metrics, snapshot, static_logits)
 
-    def _snapshot(self, static: Tensor, event: Tensor) -> dict[str, Tensor]:
-        static, event = ranks.gathered(static, 1), ranks.gathered(event, 1)
+    def _snapshot(self, static: Tensor, event: Tensor, slid: Tensor) -> dict[str, Tensor]:
         cka = self.loss.align if isinstance(self.loss.align, CKALoss) else CKALoss()
-        return {
-            "gates": self.loss.coefficients,
-            "cka": cka.similarity(static, event).mean(),
+        # A slid sample is paired with itself, which says nothing of the alignment.
+        unslid = ~ranks.gathered(slid.view(-1, static.shape[1]).byte(), 1).bool().any(0)
+        pairs = {"cka": (ranks.gathered(static, 1), ranks.gathered(event, 1))}
+        if unslid.sum() >= 4:
+            pairs["cka_unslid"] = pairs["cka"][0][:, unslid], pairs["cka"][1][:, unslid]
+        figures = {"gates": self.loss.coefficients}
+        for name, (x, y) in pairs.items():
+            figures[name] = cka.similarity(x, y).mean()
             # The batch is in random order, so this breaks the pairs: it is CKA by chance alone.
-            "cka_shuffled": cka.similarity(static, event.roll(1, 1)).mean(),
-        }
+            figures[f"{name}_shuffled"] = cka.similarity(x, y.roll(1, 1)).mean()
+        return figures

@@ -30,7 +30,7 @@ QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "
 def runs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     data = makers.class_folders(folder / "data", NAMES)
-    settings = TINY | {"data": data, "max_steps": 15, "val_share": 0.2}
+    settings = TINY | {"data": data, "max_steps": 15, "batch_size": 6, "val_share": 0.2}
     return [
         train("folder", method="kt", out=folder / "<b>kt", **settings),
         train("folder", method="baseline", out=folder / "_alone", **settings),
@@ -61,7 +61,7 @@ def test_the_page_renders_alone_and_asks_for_nothing(page, tmp_path):
         widths = tab.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")
         shown = tab.inner_text("body")
     assert [url for url in asked if not url.startswith("data:")] == [alone]
-    assert len(widths) == len(list(page.parent.glob("*.svg"))) == 13
+    assert len(widths) == len(list(page.parent.glob("*.svg"))) == 14
     assert min(widths) > 300
     assert "<b>kt" in shown and NAMES[0] in shown
 
@@ -76,6 +76,10 @@ def test_the_numbers_are_the_runs(page, runs):
     logged = rows(page.parent / "loss.csv")
     assert float(logged[0]["gate_2"]) == pytest.approx(runs[0].records()[0]["gates"][1], abs=1e-6)
     assert logged[-1]["cka"] == ""
+    joules = [
+        float(row["joules"]) for row in rows(page.parent / "energy.csv") if row["run"] == "_alone"
+    ]
+    assert sum(joules) == pytest.approx(Analysis(runs[1]).energy().totals()["joules"], rel=1e-4)
     assert {row["domain"] for row in rows(page.parent / "tsne-1.csv")} == {
         "recordings",
         "static images",
@@ -152,6 +156,13 @@ def test_distillation_detection_and_format_1_runs_go_on_one_page(tmp_path, monke
     old = Path(__file__).parents[1] / "experiment/format-1"
     made = {path.stem for path in report(detector, student, old).parent.glob("*.svg")}
     assert {"loss", "energy", "confusion-1", "cam-1", "confusion-2", "tsne-2", "cam-2"} <= made
+
+
+def test_a_changed_folder_never_mislabels_the_static_images(own, tmp_path, capsys):
+    run = train("folder", data=own, method="kt", out=tmp_path / "run", **TINY | {"max_steps": 30})
+    makers.class_folders(own, ["aaa"])
+    assert list(Analysis(run).attention().looks) == ["recordings"]
+    assert "left out the static images: the data now has other classes" in capsys.readouterr().err
 
 
 def test_without_its_data_a_run_still_has_its_curves(own, tmp_path, capsys):

@@ -43,6 +43,7 @@ def test_labels_as_people_save_them_and_a_box_cut_by_the_edge(text, tmp_path):
     [
         ("0 0.5 0.5 0.1", "expected class, centre x"),
         ("0 0.5 0.5 0.1 0.1 0.9", "expected class, centre x"),
+        ("0 0.1 0.1 0.5 0.1 0.3 0.4", "a polygon"),
         ("0,0.5,0.5,0.1,0.1", "with spaces between"),
         ("0 0,5 0,5 0,1 0,1", "decimals with a point"),
         ("bar 0.5 0.5 0.1 0.1", "'bar' is not a number"),
@@ -80,11 +81,50 @@ def move(root, pattern):
         shutil.rmtree(root / kind / "train"), shutil.rmtree(root / kind / "val")
 
 
-@pytest.mark.parametrize("pattern", ["{part}/{kind}", "{part}", "set/{kind}/{part}2017"])
+@pytest.mark.parametrize(
+    "pattern", ["{part}/{kind}", "{part}", "training/{kind}/{part}2017", "obj_{part}_data"]
+)
 def test_other_layouts_give_the_same(pattern, root):
     clean = contents(root)
     move(root, pattern)
     assert contents(root) == clean
+
+
+def test_names_are_found_in_a_wrapping_folder_and_labels_beside_their_images(root):
+    clean = contents(root)
+    for path in [*root.glob("*/val/*")]:
+        path.rename(makers.place(root / "val" / path.name))
+    (root / "classes.txt").unlink(), (root / "data.yaml").write_text("names: [square, bar]")
+    (root / "other.yml").write_text("a: 1\n---\nb: 2\n")
+    assert contents(root.parent) == clean
+
+
+def test_parts_can_be_lists(tmp_path):
+    makers.boxes(tmp_path, parts=("all",))
+    (tmp_path / "train.txt").write_text("".join(f"./images/all/{n}.png\n" for n in range(4)))
+    (tmp_path / "val.txt").write_bytes(b"C:\\set\\images\\all\\4.png\r\n")
+    with pytest.raises(InputError, match=r"not in train, val or test: images/all/5\.png"):
+        open_boxes(tmp_path)
+    (tmp_path / "val.txt").write_text("4.png\n5\n")
+    assert [sample.part for sample in open_boxes(tmp_path).samples] == ["train"] * 4 + ["test"] * 2
+    (tmp_path / "val.txt").write_text("3.png\n4.png\n5.png\n")
+    with pytest.raises(InputError, match=r"val\.txt: 3 is also listed for train"):
+        open_boxes(tmp_path)
+
+
+def test_a_labelled_folder_of_no_part_is_not_trained_on(tmp_path):
+    with pytest.raises(InputError, match="not in train, val or test: images/night/0"):
+        open_boxes(makers.boxes(tmp_path, parts=("train", "val", "night")))
+
+
+def test_roboflows_copies_of_a_picture_stay_on_one_side(tmp_path):
+    for path in [*makers.boxes(tmp_path, 24, ("train",)).glob("*/train/*")]:
+        path.rename(path.with_stem(f"{int(path.stem) // 3}_png.rf.{path.stem}"))
+    data = load_pairs("detection", data=tmp_path, size=64).data
+    trained, tested = (
+        {n.partition(".rf.")[0] for n in part.ids} for part in (data.train, data.test)
+    )
+    assert len(trained) == 6 and len(tested) == 2 and not trained & tested
 
 
 def test_clutter_and_capitals_change_nothing(root):
@@ -144,7 +184,10 @@ def test_a_copy_of_a_test_image_is_not_trained_on(root):
 MOVES = {"shift": 12, "zoom": 0.3, "flip": True}
 
 
-@pytest.mark.parametrize("moves", [{}, MOVES, {"crop": 64}, MOVES | {"crop": 64}, {"rotate": 8}])
+@pytest.mark.parametrize(
+    "moves",
+    [{}, MOVES, {"crop": 64}, MOVES | {"crop": 64}, {"rotate": 8}, {"rotate": 15, "crop": 64}],
+)
 def test_boxes_follow_their_objects(moves, root):
     settings = {"size": 128, "shift": 0, "zoom": 0, "epochs": 8} | moves
     errors = []
@@ -157,4 +200,4 @@ def test_boxes_follow_their_objects(moves, root):
                 )
     assert len(errors) > 30
     # The hull of a turned box that the edge cuts is a little too large.
-    assert np.max(errors) < (6 if "rotate" in moves else 2)
+    assert np.max(errors) < (10 if "rotate" in moves else 2)

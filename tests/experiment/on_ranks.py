@@ -1,4 +1,4 @@
-"""What test_ranks.py starts, alone and under torchrun: `on_ranks.py DATA BOXES OUT`."""
+"""What test_ranks.py starts, alone and under torchrun: `on_ranks.py OUT`, beside the data."""
 
 import os
 import signal
@@ -6,14 +6,27 @@ import sys
 from pathlib import Path
 
 import torch
+from spikingjelly.activation_based import layer, neuron
+from torch import nn
 
 from event_transfer import ranks, resume, train
 from event_transfer.engine import scoring
 from event_transfer.engine.step import Step
 from event_transfer.experiment import fitting
 
-data, boxes, out = map(Path, sys.argv[1:])
-USUAL = {"data": data, "batch_size": 6, "time_steps": 2, "size": 16, "max_steps": 2, "fused": False}
+
+def foreign():
+    return nn.Sequential(layer.Conv2d(2, 4, 3), layer.BatchNorm2d(4), neuron.IFNode())
+
+
+USUAL = {
+    "data": "data",
+    "batch_size": 6,
+    "time_steps": 2,
+    "size": 16,
+    "max_steps": 2,
+    "fused": False,
+}
 USUAL |= {"device": "cpu", "precision": "fp32"}
 CASES = {
     "cka": {"method": "kt"},
@@ -21,7 +34,8 @@ CASES = {
     "mmd": {"method": "tmkt", "align": "mmd", "norm": "step", "event_mix": True},
     "recomputed": {"method": "shared", "recompute": True},
     "taught": {"method": "kt", "teacher": "small", "distill": "multi-level", "sliding_end": 0.6},
-    "detection": {"recipe": "detection", "data": boxes, "size": 64, "batch_size": 4, "shift": 30},
+    "foreign": {"method": "baseline", "model": foreign},
+    "detection": {"recipe": "detection", "data": "boxes", "size": 64, "batch_size": 4, "shift": 30},
 }
 
 
@@ -39,12 +53,13 @@ def gradients(name, recipe="folder", **settings):
         return module.double() and optimiser
 
     fitting.OPTIMISERS = dict.fromkeys(fitting.OPTIMISERS, noting)
-    run = train(recipe, out=out / name, **USUAL | settings)
+    run = train(recipe, out=Path(sys.argv[1], name), **USUAL | settings)
     return found[-2:], run.records()[-1]["loss"]
 
 
 def scored_and_resumed():
     """Rank 1 alone is interrupted."""
+    out = Path(sys.argv[1])
     take, apply, counts = Step._take, scoring.Examples.scaled, []
 
     def interrupted(self, batch):
@@ -69,7 +84,7 @@ def scored_and_resumed():
     return list(counts), same
 
 
-os.chdir(out.parent)
-results = {"scored": scored_and_resumed()}
-results |= {name: gradients(name, **settings) for name, settings in CASES.items()}
-torch.save(results, out.with_name(f"{out.name}-{os.environ.get('RANK', 0)}.pt"))
+if __name__ == "__main__":
+    results = {"scored": scored_and_resumed()}
+    results |= {name: gradients(name, **settings) for name, settings in CASES.items()}
+    torch.save(results, f"{sys.argv[1]}-{os.environ.get('RANK', 0)}.pt")

@@ -8,6 +8,7 @@ from makers import TINY
 
 from event_transfer import InputError, compare, train
 from event_transfer.experiment import comparing
+from event_transfer.experiment.training import train_in_place
 
 VARY = {"method": ["baseline", "kt"]}
 
@@ -25,11 +26,11 @@ def trained(monkeypatch):
     """The method and seed of each run that is started."""
     started = []
 
-    def spy(**arguments):
+    def spy(path, **arguments):
         started.append((arguments["method"], arguments["seed"]))
-        return train(**arguments)
+        return train_in_place(path, **arguments)
 
-    monkeypatch.setattr(comparing, "train", spy)
+    monkeypatch.setattr(comparing, "train_in_place", spy)
     return started
 
 
@@ -55,15 +56,15 @@ def test_variants_share_the_split_the_subsets_and_the_steps(start, own):
 
 
 def test_it_goes_on_after_an_interruption(start, trained, monkeypatch):
-    spy = comparing.train
+    spy = comparing.train_in_place
 
-    def interrupted(**arguments):
-        run = spy(**arguments)
+    def interrupted(path, **arguments):
+        run = spy(path, **arguments)
         if len(trained) == 3:
             raise KeyboardInterrupt
         return run
 
-    monkeypatch.setattr(comparing, "train", interrupted)
+    monkeypatch.setattr(comparing, "train_in_place", interrupted)
     with pytest.raises(KeyboardInterrupt):
         start()
     first = start()
@@ -81,13 +82,13 @@ def test_more_seeds_and_variants_reuse_the_finished_runs(start, trained):
 def test_a_run_that_another_process_has_is_left_until_last(start, trained, monkeypatch):
     start({"method": ["kt"]}, seeds=1, out="study")
     (lock := FileLock("study/.locks/method=baseline,0")).acquire()
-    spy = comparing.train
+    spy = comparing.train_in_place
 
-    def releasing(**arguments):
+    def releasing(path, **arguments):
         lock.release(force=True)
-        return spy(**arguments)
+        return spy(path, **arguments)
 
-    monkeypatch.setattr(comparing, "train", releasing)
+    monkeypatch.setattr(comparing, "train_in_place", releasing)
     start(out="study")
     assert trained[1:] == [("baseline", 1), ("kt", 1), ("baseline", 0)]
 
@@ -122,11 +123,11 @@ def test_other_data_never_joins_a_table_and_spoils_nothing(start, own, trained, 
 def test_a_study_file_is_read_once(start, tmp_path, monkeypatch):
     (study := tmp_path / "study.toml").write_text("lr = 0.1")
 
-    def editing(**arguments):
+    def editing(path, **arguments):
         study.write_text("lr = 0.2")
-        return train(**arguments)
+        return train_in_place(path, **arguments)
 
-    monkeypatch.setattr(comparing, "train", editing)
+    monkeypatch.setattr(comparing, "train_in_place", editing)
     assert start(config=study, seeds=1).variants[1].runs[0].read("config.json")["lr"] == 0.1
 
 

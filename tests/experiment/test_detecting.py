@@ -70,6 +70,7 @@ def test_a_detector_is_analysed(learned):
     cost = energy(run)
     assert 0 < cost.totals()["joules"] < cost.totals()["ann_joules"]
     assert cost.seconds > 0
+    assert 0.3 < cost.published_joules() / cost.totals()["joules"] < 0.9
 
 
 def test_coco_scores_of_known_boxes():
@@ -114,6 +115,9 @@ def test_a_teacher_must_be_a_detector_of_the_same_classes_that_saw_no_test_image
             distill("detection", **QUICK | {"data": data, "teacher": teacher.path} | settings)
     with pytest.raises(InputError, match="has the classes bar, square"):
         evaluate(teacher, renamed)
+    shutil.rmtree(makers.boxes(tmp_path / "bare") / "labels/val")
+    with pytest.raises(InputError, match="no image to be scored has a box"):
+        evaluate(teacher, tmp_path / "bare")
 
 
 @pytest.mark.parametrize(

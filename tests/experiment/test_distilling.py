@@ -101,7 +101,7 @@ def test_an_image_run_opens_scores_and_counts(start, own):
 def test_an_earlier_run_teaches_unless_it_saw_the_test_images(start, own):
     ann = train("images", data=own, **SMALL | {"size": 16, "spiking": False})
     assert ann.read("config.json")["time_steps"] == 1
-    assert start(teacher=ann).read("config.json")["teacher"] == str(ann.path)
+    assert start(teacher=ann).read("config.json")["teacher"] == str(ann.path.absolute())
     with pytest.raises(InputError, match="has seen pictures of this run's val part"):
         start(teacher=ann, val_share=0.2)
     with pytest.raises(InputError, match="give the teacher's run folder"):

@@ -1,3 +1,5 @@
+import shutil
+
 import makers
 import numpy as np
 import pytest
@@ -27,6 +29,7 @@ def test_folders_and_every_format_work(run, tmp_path):
     makers.write_bin(folder / "a/one.BIN", made)
     makers.write_faery(folder / "two.aedat4", made, (20, 16))
     np.savez(folder / "three.npz", **{name: made[name] for name in "txyp"})
+    (folder / "labels.csv").write_text("file,label")
     (folder / "notes.md").write_text("not a recording")
     found = predict(run.path / "model.safetensors", folder)
     assert len(found) == 3
@@ -56,7 +59,8 @@ def test_cifar10dvs_files_are_turned_as_in_training(tmp_path):
     path, model = tmp_path / "CIFAR10DVS/cat/cifar10_cat_0.aedat", load_model(run)
     frames = torch.from_numpy(model.preprocessing(read_events(path))).mT
     chances = model(frames[:, None]).logits.mean(0).softmax(1)
-    assert predict(run, path)[0]["confidence"] == pytest.approx(chances.max().item())
+    weights = shutil.copy(run.path / "model.safetensors", tmp_path)
+    assert predict(weights, path)[0]["confidence"] == pytest.approx(chances.max().item())
 
 
 def test_a_run_on_images_predicts_images(own, tmp_path):

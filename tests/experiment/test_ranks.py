@@ -6,6 +6,7 @@ from pathlib import Path
 import makers
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch.testing import assert_close
 
 from event_transfer import load_model
@@ -24,10 +25,10 @@ def start(command, **options):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    data = makers.class_folders(folder / "data"), makers.boxes(folder / "boxes")
+    makers.class_folders(folder / "data"), makers.boxes(folder / "boxes")
     # Two ranks go first, and train the teacher that both then use.
     for launcher, name in ((TORCHRUN, "two"), ([sys.executable], "one")):
-        ended = start([*launcher, Path(__file__).with_name("on_ranks.py"), *data, folder / name])
+        ended = start([*launcher, Path(__file__).with_name("on_ranks.py"), name], cwd=folder)
         assert ended.returncode == 0, ended.stderr[-6000:]
     return folder
 
@@ -36,13 +37,19 @@ def results(folder, case):
     return [torch.load(folder / f"{name}.pt")[case] for name in ("one-0", "two-0", "two-1")]
 
 
-@pytest.mark.parametrize("case", ["cka", "fused", "mmd", "recomputed", "taught", "detection"])
+@pytest.mark.parametrize(
+    "case", ["cka", "fused", "mmd", "recomputed", "taught", "foreign", "detection"]
+)
 def test_two_ranks_give_the_gradients_and_statistics_of_one_process(case, folder):
     alone, first, second = results(folder, case)
     assert_close(first, second, rtol=0, atol=0)
     assert_close(first, alone, rtol=1e-6, atol=1e-8)
     assert all(gradient.any() for gradient in alone[0][-1][:2])
-    assert_close(*(load_model(folder / name / case).state_dict() for name in ("one", "two")))
+    assert_close(
+        *(load_file(folder / name / case / "model.safetensors") for name in ("one", "two")),
+        rtol=1e-5,
+        atol=1e-7,
+    )
 
 
 def test_each_test_sample_is_scored_once_and_one_ranks_signal_stops_both(folder):

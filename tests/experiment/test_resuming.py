@@ -99,7 +99,7 @@ def test_a_run_that_is_stopped_twice_ends_as_one_left_alone(recipe, settings, ow
 
 
 def test_sigterm_saves_and_says_how_to_go_on(own, at_step, capsys):
-    at_step(2, lambda step: signal.raise_signal(signal.SIGTERM))
+    at_step(2, lambda step: [signal.raise_signal(signal.SIGTERM) for _ in range(2)])
     with pytest.raises(SystemExit, match="143"):
         train("folder", data=own, method="kt", out="my run", **LONG)
     assert (
@@ -107,6 +107,17 @@ def test_sigterm_saves_and_says_how_to_go_on(own, at_step, capsys):
         in capsys.readouterr().err
     )
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_programs_own_handler_is_called_after_the_save(own, at_step):
+    seen = []
+    usual = signal.signal(signal.SIGTERM, lambda *_: seen.append(Run(Path("run")).has_begun))
+    at_step(2, lambda step: signal.raise_signal(signal.SIGTERM))
+    try:
+        assert train("folder", data=own, method="kt", out="run", **LONG).is_finished
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert seen == [True]
 
 
 def test_a_killed_process_leaves_a_run_that_resumes(own):
@@ -156,8 +167,28 @@ def test_changed_data_is_refused_with_the_files_and_moved_data_is_not(stopped, o
         InputError, match=f"train recordings changed: {recording}; static images gone: {image}"
     ):
         resume(stopped)
-    assert resume(stopped, events=Path(moved, "events"), static=Path(moved, "static")).is_finished
+    assert resume(stopped, data=moved).is_finished
     assert stopped.read("config.json")["events"] == str(Path(moved, "events"))
+
+
+def test_recordings_outside_a_subset_count_too(own, at_step):
+    at_step(3)
+    with pytest.raises(KeyboardInterrupt):
+        train(
+            "folder",
+            data=own,
+            method="baseline",
+            out="run",
+            events_per_class=1,
+            **TINY | {"max_steps": 6},
+        )
+    used = Run(Path("run")).read("splits.json")["events"]
+    unused = (
+        p for p in own.glob("events/ant/*") if f"ant/{p.name}" not in used["train"] + used["test"]
+    )
+    next(unused).unlink()
+    with pytest.raises(InputError, match="training part's changed: size"):
+        resume("run")
 
 
 def test_a_changed_teacher_or_label_is_refused(at_step):
@@ -175,13 +206,15 @@ def test_a_changed_teacher_or_label_is_refused(at_step):
 
 
 def test_a_comparison_goes_on_within_the_run_that_was_cut_off(own, at_step, capsys):
-    def study(out):
-        return compare("folder", {"method": ["kt"]}, seeds=1, data=own, out=out, **LONG)
+    def study(out, **changes):
+        return compare("folder", {"method": ["kt"]}, seeds=1, data=own, out=out, **LONG | changes)
 
     at_step(7)
     with pytest.raises(KeyboardInterrupt):
         study("cut")
     assert "To go on: run the same command again" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"not 0\.5\. To start it again, delete that folder"):
+        study("cut", lr=0.5)
     assert result(study("cut").variants[0].runs[0]) == result(study("whole").variants[0].runs[0])
     assert "going on from step 7" in capsys.readouterr().err
 

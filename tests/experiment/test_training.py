@@ -70,8 +70,15 @@ def test_real_nmnist_is_learned_from_one_recording_of_each_digit(real, tmp_path)
 
 def test_the_run_folder(start):
     run = start(max_steps=8)
-    names = {"config.json", "splits.json", "seen.json", "metrics.jsonl", "summary.json"}
-    assert {path.name for path in run.path.iterdir()} == names | {
+    names = {
+        "config.json",
+        "splits.json",
+        "seen.json",
+        "metrics.jsonl",
+        "summary.json",
+        "inputs.json",
+    }
+    assert {path.name for path in run.path.glob("[!.]*")} == names | {
         "model.safetensors",
         "checkpoint.pt",
     }

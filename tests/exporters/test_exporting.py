@@ -24,6 +24,7 @@ def own_network():
         layer.AvgPool2d(2),
         layer.Flatten(),
         layer.Linear(4 * 7 * 7, 9),
+        layer.SeqToANNContainer(nn.BatchNorm1d(9)),
         neuron.IFNode(v_threshold=0.1),
     )
 
@@ -105,6 +106,33 @@ def test_nir_in_spikingjelly_gives_the_same_logits(name, tmp_path):
 def test_nir_names_the_layer_in_the_way(name, options, message, tmp_path):
     with pytest.raises(InputError, match=f"^NIR cannot express the {message}"):
         write_nir(lively(name, **options)[0], tmp_path / "model.nir", {})
+
+
+class Doing(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def forward(self, x):
+        return self.function(x)
+
+
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        (Doing(lambda x: x[:, :, [1, 0]]), "it uses getitem"),
+        (Doing(lambda x: x.to(torch.int32).float()), "it uses to"),
+        (Doing(lambda x: x.__setitem__((..., 0), 0) or x), "it writes into a tensor"),
+        (Doing(lambda x: x + x), "it adds a tensor to itself"),
+        (layer.AvgPool2d(2, divisor_override=1), "its pool is no mean"),
+        (neuron.QIFNode(), "it has no neuron like QIFNode"),
+    ],
+)
+def test_nir_is_never_silently_another_network(odd, cause, tmp_path):
+    model = create_model(nn.Sequential(layer.Conv2d(2, 2, 3), odd), 5, size=8)
+    model.preprocessing = ImagePreprocessing(2, 8)
+    with pytest.raises(InputError, match=f"the layer network.1: {cause}"):
+        write_nir(model, tmp_path / "model.nir", {})
 
 
 def test_a_run_is_exported_with_its_names_and_nothing_that_only_training_needs(own, tmp_path):

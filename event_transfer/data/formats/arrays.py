@@ -22,7 +22,10 @@ def read_numpy(path: Path) -> Recording | np.ndarray:
         return interpret(np.array(loaded))
     with loaded:
         check_limit(sum(member.file_size for member in loaded.zip.infolist()), "bytes")
-        return _search(dict(loaded))
+        try:
+            return _search(dict(loaded))
+        except MemoryError as error:
+            raise InputError(f"an array claims more than the file holds: {error}") from None
 
 
 def read_mat(path: Path) -> Recording | np.ndarray:
@@ -50,6 +53,7 @@ def interpret(array: np.ndarray) -> Recording | np.ndarray:
         return Recording(from_array(array))
     if array.shape[1] != 2 or not array.size:
         raise InputError(f"expected ready frames [T, 2, H, W]; got {list(array.shape)}")
+    check_limit(array.size, "values")
     if not np.isfinite(array).all():
         raise InputError("the frames hold values that are not finite")
     return array
