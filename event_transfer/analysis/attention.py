@@ -35,7 +35,7 @@ class Attention:
 
     def figure(self) -> "Figure":
         columns = max(map(len, self.looks.values()))
-        cell, rows = min(11 / columns, 3.5), 2 * len(self.looks)
+        cell, rows = min(11 / columns, 5.5), 2 * len(self.looks)
         figure, grid = new_figure(
             cell * columns + 1.2, (cell + 0.2) * rows, nrows=rows, ncols=columns, squeeze=False
         )
@@ -46,13 +46,14 @@ class Attention:
         ):
             above[0].set_ylabel(domain), below[0].set_ylabel("Grad-CAM++")
             for top, bottom, look in zip(above, below, looks, strict=False):
-                top.imshow(look.picture, interpolation="none")
+                sharp = "none" if len(look.picture) <= 128 else "antialiased"
+                top.imshow(look.picture, interpolation=sharp)
                 top.set_title(
                     "\n".join(plain(t, int(13 * cell)) for t in look.title.split("\n")), size=8
                 )
-                bottom.imshow(look.picture.mean(2), cmap="gray", interpolation="none")
+                bottom.imshow(look.picture.mean(2), cmap="gray", interpolation=sharp)
                 heat = bottom.imshow(look.heat, cmap="inferno", alpha=0.65, vmin=0, vmax=1)
-        figure.colorbar(heat, ax=grid, label=f"weight at {self.layer}", shrink=0.6)
+        figure.colorbar(heat, ax=grid, label=f"weight at the layer {self.layer}", shrink=0.6)
         return figure
 
 
@@ -91,7 +92,8 @@ def grad_cam(network: Network, frames: Tensor, layer: str) -> tuple[Tensor, Any]
         else:
             score = output.logits.mean(0).amax(1).sum()
         (gradient,) = torch.autograd.grad(score, kept[0])
-    maps, g = kept[0].detach(), gradient.clamp_min(0)
+    # Of a layer that gives currents, only the positive ones go on.
+    maps, g = kept[0].detach().clamp_min(0), gradient.clamp_min(0)
     weights = (g / (2 + g * maps.sum((3, 4), keepdim=True))).sum((3, 4), keepdim=True)
     heat = (weights * maps).sum((0, 2)).clamp_min(0)
     heat = functional.interpolate(heat[:, None], frames.shape[3:], mode="bilinear")[:, 0]

@@ -84,7 +84,7 @@ class Confusion:
         figure.colorbar(image, label="share of the true class (%)", shrink=min(5 / side, 0.8))
         if count <= 200:
             names, size = [plain(name, 22) for name in self.classes], 9 if count <= 30 else 8
-            turned = 90 if count > 20 or max(map(len, names)) > 3 else 0
+            turned = 90 if count * max(map(len, names)) > 40 else 0
             axes.set_xticks(range(count), names, rotation=turned, size=size)
             axes.set_yticks(range(count), names, size=size)
         for row, column in np.argwhere(self.counts) if count <= 20 else ():

@@ -1,13 +1,12 @@
 """What all figures share."""
 
-import textwrap
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def new_figure(width: float = 7, height: float = 3.8, **grid: Any) -> "tuple[Figure, Any]":
+def new_figure(width: float = 6.2, height: float = 3.8, **grid: Any) -> "tuple[Figure, Any]":
     """A figure of that many inches, and its axes. matplotlib is loaded only now."""
     from matplotlib.figure import Figure
 
@@ -25,5 +24,7 @@ def plain(name: object, longest: int = 28) -> str:
 
 def add_legend(figure: "Figure", axes: Any, columns: int = 2) -> None:
     """Below the axes, where it hides no line."""
-    labels = [textwrap.fill(line.get_label(), 60) for line in axes.lines]
+    labels = [line.get_label() for line in axes.lines]
+    room = 11 * figure.get_figwidth() / (max(map(len, labels)) + 6)  # 11 letters to the inch
+    columns = max(min(columns, int(room)), 1)
     figure.legend(axes.lines, labels, loc="outside lower center", ncols=columns, frameon=False)

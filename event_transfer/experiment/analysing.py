@@ -81,8 +81,8 @@ class Analysis:
         return embed(self._network, self._domains(samples), list(self._examples.classes))
 
     def attention(self, samples: int | None = None, layer: str | None = None) -> Attention:
-        """Grad-CAM++ on 8 samples of each domain, or 3 of a detector, at a backbone's module."""
-        count = samples or (3 if self.config.detects else 8)
+        """Grad-CAM++ on 8 samples of each domain, or 2 of a detector, at a backbone's module."""
+        count = samples or (2 if self.config.detects else 8)
         domains = self._domains(count)
         layer = layer or usual_layer(self._network, next(iter(domains.values()))[0])
         classes, ids = self._examples.classes, self._examples.ids
@@ -164,7 +164,7 @@ class Analysis:
             image = Image.fromarray((255 * picture).round().astype(np.uint8))
             picture = np.asarray(with_boxes(image, boxes, names)) / 255
         elif self.config.split == "samples":
-            title = f"{title}\nread as {names[output.logits.mean(0).argmax()]}"
+            title = f"{title}\n→ {names[output.logits.mean(0).argmax()]}"
         return Look(picture, heat[0].cpu().numpy(), title)
 
 

@@ -22,8 +22,8 @@ _CAPTIONS = {
     "accuracy": "Accuracy on augmented training batches, and on any validation part.",
     "map": "mAP on the validation part.",
     "sliding": "Sliding: the share of the static stream that was recordings instead.",
-    "cka": "How alike the streams' embeddings are. The shuffled pairs show what chance gives.",
-    "cka-unslid": "The same without slid samples, which are their own pairs and drive CKA to 1.",
+    "cka": "How alike the embeddings are, beside chance. A slid sample is its own pair.",
+    "cka-unslid": "The same without the slid samples, which drive CKA to 1 by themselves.",
     "warnings": "Warnings during training.",
     "gates": "The learned time coefficients. Near 1, a step's event loss counts for little.",
     "snr": "mAP on the scored images of each signal-to-noise ratio.",
@@ -32,7 +32,7 @@ _CAPTIONS = {
     "confusion": "The confusion matrix of the scored samples.",
     "worst": "The classes with the lowest recall.",
     "tsne": "t-SNE of the embeddings. Static images, if any, are triangles, and from training.",
-    "cam": "Grad-CAM++: what raised the score of the saved model's own head, in either domain.",
+    "cam": "Grad-CAM++: what raised the score that the saved model gave.",
 }
 
 
