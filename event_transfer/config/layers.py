@@ -5,25 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from event_transfer.config.methods import METHOD_SETTINGS
 from event_transfer.config.reading import known, read_settings, read_variants, read_variations
 from event_transfer.config.schema import Config, validate
 from event_transfer.errors import InputError, check_choice
 
 RECIPES = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("recipes/*.toml"))}
-
-# Where a method differs from `kt`. Each is a setting, so that it can be ablated.
-METHOD_SETTINGS: dict[str, dict[str, Any]] = {
-    "finetune": {"sliding": "switch", "schedule": "twice"},
-    "tmkt": {"sliding": "time-mix"},
-    "ckd": {"distill": "ckd"},
-    "shared": {
-        "camera": True,
-        "shared_head": True,
-        "event_statistics": True,
-        "gates": "off",
-        "sliding": "never",
-    },
-}
 
 
 def resolve(

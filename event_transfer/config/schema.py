@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from event_transfer.config.methods import METHOD_SETTINGS
 from event_transfer.errors import InputError
 
 DETECTION_RECIPES = ("detection", "ranfh")
@@ -190,8 +191,8 @@ class Config(pydantic.BaseModel, extra="forbid", frozen=True, allow_inf_nan=Fals
 
     @pydantic.model_validator(mode="after")
     def _method_kept(self) -> "Config":
-        needed = {"finetune": "switch", "tmkt": "time-mix"}.get(self.method, self.sliding)
-        if self.sliding != needed:
+        needed = METHOD_SETTINGS.get(self.method, {}).get("sliding")
+        if self.method in ("finetune", "tmkt") and self.sliding != needed:
             raise ValueError(f"{self.method} is sliding = {needed}; it cannot be {self.sliding}")
         if self.method == "ckd" and not self.teacher:
             raise ValueError("ckd needs a teacher: give --teacher")

@@ -19,14 +19,15 @@ from event_transfer.analysis.landscape import Landscape, measure_landscape
 from event_transfer.config import read_settings
 from event_transfer.data.augment import Augmentation
 from event_transfer.data.examples import Examples, in_batches
-from event_transfer.data.loader import Loader, PairedLoader
+from event_transfer.data.loader import Loader
+from event_transfer.data.paired_loader import PairedLoader
 from event_transfer.data.picture import as_picture, with_boxes
 from event_transfer.engine.detections import CONFIDENT, detect, detect_all
 from event_transfer.engine.runtime import choose_device
 from event_transfer.engine.scoring import class_logits, ready_to_score, scoring_batch, time_sample
 from event_transfer.errors import InputError, some
 from event_transfer.experiment.data import load_data, make_loader
-from event_transfer.experiment.evaluation import held_out_examples
+from event_transfer.experiment.held_out import held_out_examples
 from event_transfer.experiment.methods import method_of
 from event_transfer.experiment.networks import Model
 from event_transfer.experiment.saved_model import load_model

@@ -15,7 +15,8 @@ from event_transfer.data.cache import Conversion, Loaded, load
 from event_transfer.data.collection import Collection
 from event_transfer.data.examples import Examples
 from event_transfer.data.images import ImagePreprocessing, colours, one_channel
-from event_transfer.data.loader import Drawing, Loader, PairedLoader
+from event_transfer.data.loader import Drawing, Loader
+from event_transfer.data.paired_loader import PairedLoader
 from event_transfer.data.prepare import PairedData, Selection, prepare
 from event_transfer.data.preprocessing import Preprocessing, sensor_of
 from event_transfer.data.sliding import Sliding, TimeMix

@@ -1,4 +1,4 @@
-"""Training methods by name: the task of each. `config.layers` has the settings they change."""
+"""Training methods by name: the task of each. `config.methods` has the settings they change."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,7 +1,8 @@
 """The teachers YOLOv8 and YOLOv5, from Table A6 of SAD-SNN. They are ANNs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 from torch import Tensor, nn
 
@@ -12,6 +13,7 @@ from event_transfer.models.yolo_parts import (
     Join,
     Numbered,
     Residual,
+    Unit,
     Upsample,
     conv,
     joined,
@@ -21,20 +23,11 @@ from event_transfer.models.yolo_parts import (
 
 def yolov8(widths: Sequence[int], depth: int, design: Design) -> Numbered:
     """`widths` are those at 1/2 to 1/32 of the size. The shortest block has `depth` parts."""
-    c1, c2, c3, c4, c5 = map(design.scaled, widths)
+    c3, c4, c5 = map(design.scaled, widths[2:])
     unit, block = partial(_unit, design=design), partial(_C2f, design=design)
     neck = partial(block, depth=depth, kind=Chain)
     layers = [
-        unit(design.channels, c1, 3, stride=2),
-        unit(c1, c2, 3, stride=2),
-        block(c2, c2, depth),
-        unit(c2, c3, 3, stride=2),
-        block(c3, c3, 2 * depth),
-        unit(c3, c4, 3, stride=2),
-        block(c4, c4, 2 * depth),
-        unit(c4, c5, 3, stride=2),
-        block(c5, c5, depth),
-        SPPF(c5, unit),
+        *_trunk(3, widths, [depth, 2 * depth, 2 * depth, depth], block, design),
         Upsample(),
         Join(6),
         neck(c5 + c4, c4),
@@ -53,20 +46,11 @@ def yolov8(widths: Sequence[int], depth: int, design: Design) -> Numbered:
 
 def yolov5(widths: Sequence[int], depth: int, design: Design) -> Numbered:
     """As `yolov8`."""
-    c1, c2, c3, c4, c5 = map(design.scaled, widths)
+    c3, c4, c5 = map(design.scaled, widths[2:])
     unit, block = partial(_unit, design=design), partial(_C3, design=design)
     neck = partial(block, depth=depth, kind=Chain)
     layers = [
-        unit(design.channels, c1, 6, stride=2),
-        unit(c1, c2, 3, stride=2),
-        block(c2, c2, depth),
-        unit(c2, c3, 3, stride=2),
-        block(c3, c3, 2 * depth),
-        unit(c3, c4, 3, stride=2),
-        block(c4, c4, 3 * depth),
-        unit(c4, c5, 3, stride=2),
-        block(c5, c5, depth),
-        SPPF(c5, unit),
+        *_trunk(6, widths, [depth, 2 * depth, 3 * depth, depth], block, design),
         unit(c5, c4, 1),
         Upsample(),
         Join(6),
@@ -83,6 +67,18 @@ def yolov5(widths: Sequence[int], depth: int, design: Design) -> Numbered:
         neck(2 * c4, c5),
     ]
     return Numbered(layers, {17: c3, 20: c4, 23: c5}, distilled=(6, 9, 17))
+
+
+def _trunk(
+    stem: int, widths: Sequence[int], depths: Sequence[int], block: Unit, design: Design
+) -> Iterator[nn.Module]:
+    """Layers 0 to 9: a stem of that kernel size, four stages that each halve the size, and SPPF."""
+    channels = list(map(design.scaled, widths))
+    yield _unit(design.channels, channels[0], stem, design, stride=2)
+    for (inputs, outputs), depth in zip(pairwise(channels), depths, strict=True):
+        yield _unit(inputs, outputs, 3, design, stride=2)
+        yield block(outputs, outputs, depth)
+    yield SPPF(channels[-1], partial(_unit, design=design))
 
 
 def _unit(inputs: int, outputs: int, size: int, design: Design, stride: int = 1) -> Chain:

@@ -14,6 +14,7 @@ from PIL import Image
 
 from event_transfer import InputError, read_events, to_frames, train
 from event_transfer.data.boxes import read_boxes, read_names
+from event_transfer.data.datasets import cepdvs, omniglot
 from event_transfer.data.images import read_image
 from event_transfer.data.preprocessing import Preprocessing
 
@@ -122,6 +123,13 @@ def test_damaged_class_names(tmp_path):
 
     (path := tmp_path / "data.yaml").write_text("nc: 2\nnames:\n  0: ant\n  1: 'bee'\n")
     fuzz(path, read_names, check)
+
+
+def test_damaged_tables_of_datasets(tmp_path):
+    (path := tmp_path / "a.csv").write_text(",start,end\n0,1000,1900\n1,2000,2900\n")
+    fuzz(path, omniglot._spans, lambda spans: np.testing.assert_array_less(-1, spans))
+    path.write_text("id file n fine coarse\n0 a.png 3 ray fish\n1 b.png 4 rose flowers\n")
+    fuzz(path, cepdvs._labels, lambda labels: [cepdvs.SUPERCLASSES[label] for label in labels])
 
 
 def sparse(size):

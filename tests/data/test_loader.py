@@ -85,7 +85,7 @@ def test_binary_recordings_get_binary_films(own):
 def test_the_camera_is_fitted_to_the_labelled_subset_alone(own, monkeypatch):
     fitted = []
     monkeypatch.setattr(
-        "event_transfer.data.loader.fit_camera",
+        "event_transfer.data.paired_loader.fit_camera",
         lambda recordings, *_: fitted.append(recordings) or torch.nn.Identity(),
     )
     data = loader(own, method="shared", events_per_class=2, val_share=0.2).data

@@ -12,7 +12,7 @@ from event_transfer.data.datasets.source import Source
 from event_transfer.data.folders import files_below, image_folders
 from event_transfer.data.formats import read_recording
 from event_transfer.data.images import read_image
-from event_transfer.errors import InputError, reading, some
+from event_transfer.errors import InputError, read_text, reading, some
 
 SUPERCLASSES = {
     "aquatic_mammals": "beaver dolphin otter seal whale",
@@ -45,7 +45,7 @@ def _labels(table: Path) -> list[str]:
     """Row i below the header describes id i, and one of its fields is the superclass."""
     labels = []
     with reading(table):
-        lines = table.read_text(encoding="utf-8-sig").rstrip().splitlines()
+        lines = read_text(table).rstrip().splitlines()
         for number, line in enumerate(lines[1:], 2):
             named = [
                 field for field in re.split(r"[\s,;\"']+", line.lower()) if field in SUPERCLASSES

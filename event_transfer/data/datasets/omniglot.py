@@ -11,7 +11,7 @@ from event_transfer.data.events import Recording
 from event_transfer.data.folders import files_below, subfolders
 from event_transfer.data.formats import read_events
 from event_transfer.data.images import read_image
-from event_transfer.errors import InputError, reading
+from event_transfer.errors import InputError, read_text, reading
 
 _TRAINING_DRAWINGS = 15
 # The drawings fill this square of the 346 x 260 sensor.
@@ -35,7 +35,7 @@ def _spans(table: Path) -> list[tuple[int, int]]:
     """Below the header, a row for each drawing: its start and end are columns 2 and 3."""
     spans = []
     with reading(table):
-        for number, line in enumerate(table.read_text(encoding="utf-8-sig").splitlines()[1:], 2):
+        for number, line in enumerate(read_text(table).splitlines()[1:], 2):
             if fields := re.findall(r'[^\s,;"]+', line):
                 if not (len(fields) >= 3 and fields[1].isdecimal() and fields[2].isdecimal()):
                     raise InputError(

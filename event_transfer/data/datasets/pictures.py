@@ -9,7 +9,7 @@ from event_transfer.data.datasets import cifar10
 from event_transfer.data.datasets.source import Source
 from event_transfer.data.folders import files_below, image_folders
 from event_transfer.data.images import IMAGE_SUFFIXES, read_image
-from event_transfer.errors import InputError, reading
+from event_transfer.errors import InputError, read_text, reading
 
 
 def _open_cifar(name: str, folder: Path) -> Collection | None:
@@ -32,7 +32,7 @@ def _open_tiny_imagenet(folder: Path) -> Collection | None:
     labels = {}
     if (annotations := folder / "val/val_annotations.txt").is_file():
         with reading(annotations):
-            rows = map(str.split, annotations.read_text(encoding="utf-8-sig").splitlines())
+            rows = map(str.split, read_text(annotations).splitlines())
             labels = {row[0]: row[1] for row in rows if len(row) > 1}
     samples = []
     for below, part in (("train", "train"), ("val", "test")):

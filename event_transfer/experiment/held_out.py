@@ -1,0 +1,111 @@
+"""The samples that a saved run may be scored on."""
+
+from typing import Any
+
+from event_transfer.config import IMAGE_RECIPES, Config, read_settings
+from event_transfer.data.cache import Loaded
+from event_transfer.data.collection import Collection, class_names, name_key
+from event_transfer.data.examples import Examples
+from event_transfer.data.preprocessing import check_camera
+from event_transfer.errors import InputError, some
+from event_transfer.experiment.data import load_frames, measure_sensors
+from event_transfer.experiment.sources import open_sources, request
+from event_transfer.progress import say
+from event_transfer.runs import Run
+
+
+def held_out_examples(
+    run: Run,
+    classes: list[str],
+    part: str,
+    events: Any = None,
+    sensor: tuple[int, int] | None = None,
+) -> tuple[Config, Collection, Examples]:
+    """That part of the run's own data, or else what training has not seen of `events`."""
+    config, collection = _open_recordings(run, events, sensor)
+    frames = load_frames(config, collection)
+    rows = (
+        _own_rows(run, frames, config, part)
+        if events is None
+        else _unseen_rows(run, frames, config)
+    )
+    present = class_names(collection.samples[row] for row in rows)
+    known = set(map(name_key, classes))
+    if config.detects:
+        _check_box_classes(collection, classes)
+        if not any(len(collection.boxes[collection.samples[row].id]) for row in rows):
+            raise InputError(f"{collection.root}: no image to be scored has a box")
+    if config.split == "classes" or config.detects:
+        classes = present
+    elif strangers := [name for name in present if name_key(name) not in known]:
+        raise InputError(f"the model has no class {some(strangers)}; it knows {some(classes)}")
+    return config, collection, Examples(frames, rows, classes)
+
+
+def _check_box_classes(collection: Collection, classes: list[str]) -> None:
+    """Boxes give their classes by number, so any names must be the model's, in its order."""
+    numbers = list(map(str, range(len(classes))))
+    names = list(map(name_key, collection.names))
+    unnamed = classes == numbers and len(names) <= len(classes)
+    if not unnamed and names not in (numbers[: len(names)], list(map(name_key, classes))):
+        raise InputError(
+            f"{collection.root} has the classes {some(collection.names)}; "
+            f"the model knows {some(classes)}"
+        )
+
+
+def _open_recordings(
+    run: Run, events: Any, sensor: tuple[int, int] | None
+) -> tuple[Config, Collection]:
+    settings = read_settings(run.path / "config.json")
+    side = "static" if settings["recipe"] in IMAGE_RECIPES else "events"
+    general = {"demo": "folder", "digits": "images"}
+    if events is not None:
+        settings |= {side: events, "recipe": general.get(settings["recipe"], settings["recipe"])}
+    elif settings[side] is None and settings["recipe"] not in general:
+        raise InputError(
+            f"{run.path} was trained on a dataset object, so its test part is not on disk"
+        )
+    if sensor and settings["sensor"] != "extent":
+        settings["sensor"] = sensor
+    asked = request(settings["recipe"], None, settings)
+    collection, _ = open_sources(asked, with_static=False)
+    if events is not None:
+        for note in collection.notes:
+            say(f"note: {note}")
+        if sensor is None and not isinstance(asked.config.sensor, str):
+            check_camera(asked.config.sensor, measure_sensors(asked.config, collection))
+    return asked.config, collection
+
+
+def _own_rows(run: Run, frames: Loaded, config: Config, part: str) -> list[int]:
+    wanted = run.read("splits.json")[config.side][part]
+    rows = {sample.id: row for row, sample in enumerate(frames.collection.samples)}
+    if gone := [name for name in wanted if name not in rows]:
+        raise InputError(
+            f"{frames.collection.root}: {part} {config.input} are missing: {some(gone, 3)}"
+        )
+    return [rows[name] for name in wanted]
+
+
+def _unseen_rows(run: Run, frames: Loaded, config: Config) -> list[int]:
+    samples, digests = frames.collection.samples, frames.digests.tolist()
+    rows = list(range(len(samples)))
+    if config.split == "samples":
+        rows = [row for row in rows if samples[row].part == "test"] or rows
+    seen = {kind: set(marks) for kind, marks in run.read("seen.json").items()}
+    pictures = seen["pictures"] if config.protocol == "held-out" else set()
+    unseen = [
+        row
+        for row in rows
+        if digests[row] in seen["test"]
+        or not (digests[row] in seen["frames"] or samples[row].picture in pictures)
+    ]
+    cause = (
+        f"are training or validation {config.input}, or have the class and name of a training image"
+    )
+    if not unseen:
+        raise InputError(f"nothing to score: all of these {config.input} {cause}")
+    if len(unseen) < len(rows):
+        say(f"note: left out {len(rows) - len(unseen):,} {config.input} that {cause}")
+    return unseen
