@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import makers
@@ -9,6 +10,7 @@ from PIL import Image
 
 from event_transfer.cli import main
 
+OLD_RUN = Path(__file__).parents[1] / "experiment/format-1"
 QUICK = ["--max-steps", 2, "--batch-size", 2, "--set", "fused=false"]
 
 
@@ -73,6 +75,49 @@ def test_distill_then_energy(command):
     assert total.startswith("all") and "ms for a sample" in timed
     assert "on 898 images" in command("evaluate", "run").out
     assert "every file can be read" in command("data", "check", "digits").out
+
+
+def test_generate_check_train_and_predict_boxes(command, tmp_path):
+    assert "20 simulated" in command("data", "ranfh", "data/ranfh", "--count", 20).out
+    small = ["--set", "size=64", "--set", "model=spikeyolo-small"]
+    assert "FH" in command("data", "check", "ranfh", *small).out
+    assert not command("data", "show", "ranfh", *small).failure
+    trained = command("distill", "ranfh", *small, "--levels", 2, "--out", "run", *QUICK)
+    assert "mAP@50:95" in trained.out and "on 4 simulated images" in trained.out
+    assert " -12 dB" in command("evaluate", "run", "--binary").out
+    found = command(
+        "predict", "run", "data/ranfh/images/val", "--threshold", 0, "--draw", "d", "--json"
+    )
+    assert set(json.loads(found.out)[0]) == {"file", "label", "confidence", "box"}
+    assert len(list(tmp_path.glob("d/*.png"))) == 4
+    for name in ("SNR_0_1", "SNR_2_1"):
+        (tmp_path / f"data/ranfh/labels/train/{name}.txt").write_text("0 0.5 0.5")
+    assert command("data", "check", "ranfh").out.count("line 1: expected class") == 2
+
+
+def test_predict_prints_a_line_or_an_object_for_each_file(command, own):
+    command("train", "folder", "--data", own, "--method", "baseline", "--out", "run", *QUICK)
+    lines = command("predict", "run", own / "events/ant").out.splitlines()
+    entries = json.loads(command("predict", "run", own / "events/ant", "--json").out)
+    assert [line.split("\t")[:2] for line in lines] == [[e["file"], e["label"]] for e in entries]
+    assert len(lines) == 10
+
+
+@pytest.mark.parametrize(
+    ("module", "extra", "arguments"),
+    [
+        ("faster_coco_eval", "detection", ["train", "ranfh"]),
+        ("onnxscript", "export", ["export", OLD_RUN, "--out", "a.onnx"]),
+        ("nir", "export", ["export", OLD_RUN, "--format", "nir", "--out", "a.nir"]),
+        ("timm", "timm", ["distill", "demo", "--teacher", "timm/resnet18"]),
+    ],
+)
+def test_a_missing_extra_names_the_command(
+    module, extra, arguments, command, monkeypatch, tmp_path
+):
+    monkeypatch.setitem(sys.modules, module, None)
+    assert command(*arguments).failure.endswith(f'pip install "event-transfer[{extra}]"')
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_demo_says_that_it_is_simulated(command):
