@@ -166,8 +166,9 @@ class _NormAndFire(torch.autograd.Function):
         d_weight *= inverse_std
         # Running statistics do not depend on x, so their two terms vanish.
         share = groups / x[..., 0].numel() if ctx.batch_statistics else 0.0
-        slope = scale * (ranks.mean(d_weight) * inverse_std * -share)
-        _combine_into(d, x, scale, slope, scale * (ranks.mean(d_bias) * -share) - slope * mean)
+        of_weight, of_bias = ranks.mean(torch.stack([d_weight, d_bias]))
+        slope = scale * (of_weight * inverse_std * -share)
+        _combine_into(d, x, scale, slope, scale * (of_bias * -share) - slope * mean)
         return d_x, d_weight.sum(0), d_bias.sum(0), d_residual, *[None] * 4
 
 
