@@ -23,7 +23,7 @@ from event_transfer.progress import say
 from event_transfer.runs import Run
 from event_transfer.runs.board import Board
 from event_transfer.runs.checkpoint import read_checkpoint, write_checkpoint
-from event_transfer.runs.folder import CHECKPOINT
+from event_transfer.runs.folder import BOARD, CHECKPOINT
 
 
 class Fitting:
@@ -54,7 +54,7 @@ class Fitting:
         with ExitStack() as stack, Deferred() as signals:
             logs = [self.run.log] if ranks.rank == 0 else []
             if config.tensorboard and ranks.rank == 0:
-                board = Board(self.run.path / "tensorboard", position.step)
+                board = Board(self.run.path / BOARD, position.step)
                 logs.append(stack.enter_context(closing(board)).log)
             saved_at, steps = time.monotonic(), fit(step, loader, schedule, position, config.seed)
             for record in stack.enter_context(closing(steps)):

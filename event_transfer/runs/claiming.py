@@ -1,5 +1,6 @@
 """A folder belongs to one run, and only one process writes to it."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import count
@@ -9,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from event_transfer.errors import InputError
-from event_transfer.runs.folder import INPUTS, LOG, Run
+from event_transfer.runs.folder import BOARD, INPUTS, LOG, Run
 
 _LOCK = ".lock"
 # All that a run leaves if it is killed before its settings are saved.
@@ -67,6 +68,7 @@ def first_free(stem: Path, claim: Callable[[Path], AbstractContextManager[Run]])
 
 
 def _remove(path: Path, made: list[Path]) -> None:
+    shutil.rmtree(path / BOARD, ignore_errors=True)
     with suppress(OSError):  # a folder above may have come to hold other runs
         for name in ("config.json", "splits.json", "seen.json", INPUTS, LOG, _LOCK):
             (path / name).unlink(missing_ok=True)

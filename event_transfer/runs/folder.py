@@ -11,6 +11,7 @@ from event_transfer.errors import InputError, reading
 
 FORMAT_VERSION = 1
 CHECKPOINT, INPUTS, LOG = "checkpoint.pt", "inputs.json", "metrics.jsonl"
+BOARD = "tensorboard"
 _DETECTION = ("map", "map50", "precision50", "recall50", "boxes", "by_snr")
 
 

@@ -112,6 +112,13 @@ def test_parts_can_be_lists(tmp_path):
         open_boxes(tmp_path)
 
 
+def test_lists_tell_images_of_one_name_apart_by_their_folders(tmp_path):
+    makers.boxes(tmp_path, 2, parts=("day", "night"))
+    (tmp_path / "train.txt").write_text("images/day/0.png\nimages/night/1.png")
+    (tmp_path / "val.txt").write_text("/x/images/day/1.png\n/x/images/night/0.png")
+    assert [s.part for s in open_boxes(tmp_path).samples] == ["train", "test", "test", "train"]
+
+
 def test_a_labelled_folder_of_no_part_is_not_trained_on(tmp_path):
     with pytest.raises(InputError, match="not in train, val or test: images/night/0"):
         open_boxes(makers.boxes(tmp_path, parts=("train", "val", "night")))

@@ -246,6 +246,12 @@ def test_what_is_not_finite_is_named_and_the_last_checkpoint_kept(
     assert all(tensor.isfinite().all() for tensor in kept["task"].values())
 
 
+def test_a_run_that_fails_before_any_checkpoint_frees_its_folder(own):
+    with pytest.raises(InputError, match="with a lower lr"):
+        train("folder", data=own, method="kt", out="run", tensorboard=True, lr=1e30, **LONG)
+    assert not Path("run").exists()
+
+
 def test_a_write_that_fails_names_its_file_and_spoils_nothing(stopped, own, capsys):
     before, limits = (
         (stopped.path / "checkpoint.pt").read_bytes(),

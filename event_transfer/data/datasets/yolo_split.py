@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from event_transfer.data.folders import PARTS
@@ -17,13 +18,15 @@ def parts_of(root: Path, images: Sequence[str], texts: Sequence[str]) -> dict[st
     parts = {name: _by_folder(name[above:]) for name in images}
     if any(parts.values()):
         return parts
-    listed: dict[str, str] = {}
+    # Lists often hold another computer's paths. So only as much is compared as tells images apart.
+    depth = next((n for n in range(1, 9) if len({_tail(i, n) for i in images}) == len(images)), 1)
+    tail, listed = partial(_tail, depth=depth), dict[str, str]()
     for text in texts:
         if (match := _LIST.fullmatch(text)) and (part := PARTS.get(match[1].lower())):
-            for name in map(_stem, filter(str.strip, read_text(root / text).splitlines())):
+            for name in map(tail, filter(str.strip, read_text(root / text).splitlines())):
                 if listed.setdefault(name, part) != part:
                     raise InputError(f"{root / text}: {name} is also listed for {listed[name]}")
-    parts = {name: listed.get(_stem(name)) for name in images}
+    parts = {name: listed.get(tail(name)) for name in images}
     if listed and not any(parts.values()):
         raise InputError(f"{root}: its lists name other images than it holds: {some(listed, 3)}")
     return parts
@@ -40,5 +43,7 @@ def _by_folder(name: str) -> str | None:
     return None
 
 
-def _stem(path: str) -> str:
-    return re.sub(r".*[/\\]|\.(jpe?g|png|bmp|gif|tiff?|webp|p[gp]m)$", "", path.strip(), flags=re.I)
+def _tail(path: str, depth: int) -> str:
+    """The last names in it, without an image's suffix."""
+    stem = re.sub(r"\.(jpe?g|png|bmp|gif|tiff?|webp|p[gp]m)$", "", path.strip(), flags=re.I)
+    return "/".join(re.split(r"[/\\]", stem)[-depth:])
