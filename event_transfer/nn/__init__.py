@@ -1,6 +1,6 @@
 """Spiking layers. Each takes a whole sequence, `[T, B, ...]`, and keeps no state between calls."""
 
-from event_transfer.nn.compiler import compiler_problem
+from event_transfer.nn.compiler import compiler_problem, dtype_problem, has_native_bf16
 from event_transfer.nn.depthwise import DepthwiseConv
 from event_transfer.nn.hooks import hooked
 from event_transfer.nn.int8 import has_int8
@@ -28,7 +28,9 @@ __all__ = [
     "Statistics",
     "atan",
     "compiler_problem",
+    "dtype_problem",
     "has_int8",
+    "has_native_bf16",
     "hooked",
     "recomputed",
     "rectangle",

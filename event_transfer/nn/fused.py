@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from event_transfer import ranks
-from event_transfer.nn.compiler import kernel
+from event_transfer.nn.compiler import kernel, scoring_kernel, stack
 from event_transfer.nn.neuron import Neuron, run
 from event_transfer.nn.norm import Norm
 from event_transfer.nn.pooling import Route, pool, route
@@ -27,7 +27,7 @@ def _currents(
     return currents if residual is None else [step + residual[t] for t, step in enumerate(currents)]
 
 
-@kernel
+@scoring_kernel
 def _fire(
     x: Tensor,
     scale: Tensor | None,
@@ -39,7 +39,21 @@ def _fire(
 ) -> tuple[Tensor, Tensor | None]:
     spikes, membranes = run(neuron, _currents(x, scale, shift, residual), leak)
     spikes = [step.to(x.dtype) for step in spikes]
-    return torch.stack(spikes), torch.stack(membranes) if keep_membranes else None
+    return stack(spikes), stack(membranes) if keep_membranes else None
+
+
+@scoring_kernel
+def _pool(spikes: Tensor) -> Tensor:
+    """Pool maps `[T, B, H, W, C]`."""
+    return pool(spikes.movedim(-1, 2)).movedim(2, -1).contiguous()
+
+
+def _pooled(spikes: Tensor) -> Tensor:
+    # torch's own pool is fast on a CPU, but has no vector loads on a GPU.
+    if not spikes.is_cuda:
+        return pool(spikes)
+    frames = spikes.movedim(2, -1).flatten(0, 1)[None]
+    return _pool(frames)[0].unflatten(0, spikes.shape[:2]).movedim(-1, 2)
 
 
 @kernel
@@ -58,7 +72,7 @@ def _fire_backward(
 
     With a learned `leak`, also return its gradient, summed along each row: `[rows, 1, C]`.
     """
-    wanted = [[way_back.spread(widen(step)) for step in d_spikes]]
+    wanted = [way_back.spread(d_spikes)]
     if d_membranes is not None:
         wanted.append(list(d_membranes))
     currents = _currents(x, scale, shift, residual)
@@ -67,7 +81,7 @@ def _fire_backward(
         lambda *inputs: neuron(*inputs)[: len(wanted)], currents, *learned
     )
     d_currents, *d_learned = pull_back(tuple(wanted))
-    return torch.stack([step.to(x.dtype) for step in d_currents]), *d_learned
+    return stack([step.to(x.dtype) for step in d_currents]), *d_learned
 
 
 @kernel
@@ -146,7 +160,7 @@ class _NormAndFire(torch.autograd.Function):
         spikes, membranes = _fire(x, scale, shift, residual, neuron, keep_membranes, leak)
         spikes = _from_rows(spikes, batch)
         membranes = None if membranes is None else _from_rows(membranes, batch)
-        return pool(spikes) if pooled else spikes, membranes
+        return _pooled(spikes) if pooled else spikes, membranes
 
     @staticmethod
     @once_differentiable

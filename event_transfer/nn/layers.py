@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from event_transfer.nn.compiler import compiler_problem
+from event_transfer.nn.compiler import compiler_problem, dtype_problem
 from event_transfer.nn.fused import norm_and_fire
 from event_transfer.nn.int8 import convolve_spikes
 from event_transfer.nn.neuron import LIF, Neuron, run
@@ -70,7 +70,8 @@ class Spiking(nn.Module):
         The membranes are never pooled. `residual` is added to the currents after the norm.
         """
         # A caller that traces the whole network needs the plain operations.
-        if self.fused and not torch.compiler.is_compiling() and not compiler_problem(x.device.type):
+        may_fuse, kind = self.fused and not torch.compiler.is_compiling(), x.device.type
+        if may_fuse and not (compiler_problem(kind) or dtype_problem(kind, x.dtype)):
             return norm_and_fire(
                 x, self.norm, residual, self.neuron, self.leak(), self.pooled, keep_membranes
             )

@@ -78,15 +78,17 @@ class IntegerLIF:
     threshold: ClassVar[float] = 1.0  # the charge that one spike stands for
 
     def __call__(self, currents: Sequence[Tensor]) -> Steps:
-        spikes, membranes = [], []
-        membrane = torch.zeros_like(currents[0])
+        spikes: list[Tensor] = []
+        membranes: list[Tensor] = []
         for current in currents:
-            charge = (1 - 1 / self.tau) * membrane + current
-            clipped = charge.clamp(0, self.levels)
-            count = clipped.detach().round()
-            membrane = charge - count
-            spikes.append(count + (clipped - clipped.detach()))
-            membranes.append(membrane)
+            charge = (1 - 1 / self.tau) * membranes[-1] + current if membranes else current
+            level = charge.detach()
+            clipped = level.clamp(0, self.levels)
+            count = clipped.round()
+            membranes.append(charge - count)
+            if torch.is_grad_enabled():
+                count = count + torch.where(clipped == level, charge - level, 0)
+            spikes.append(count)
         return spikes, membranes
 
 

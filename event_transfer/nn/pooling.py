@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from event_transfer.nn.tensors import widen
+
 
 def pool(x: Tensor) -> Tensor:
     """Average `[T, B, C, H, W]` down to half the height and width, rounded down."""
@@ -24,8 +26,12 @@ class Route(NamedTuple):
     columns: Tensor
     weights: Tensor
 
-    def spread(self, gradient: Tensor) -> Tensor:
-        return gradient[self.rows[:, None], self.columns] * self.weights[..., None]
+    def spread(self, gradient: Tensor) -> list[Tensor]:
+        """Return each step of a pooled gradient `[T, rows, W, C]` at its full size, in fp32."""
+        rows, columns = self.rows[:, None], self.columns
+        if gradient.is_cuda and gradient.numel() < 2**31:  # a GPU has no 64-bit integer unit
+            rows, columns = rows.int(), columns.int()
+        return [widen(step)[rows, columns] * self.weights[..., None] for step in gradient]
 
 
 @lru_cache(maxsize=64)
