@@ -13,6 +13,7 @@ from event_transfer.models.neurons import NeuronChoice
 from event_transfer.models.trial import as_pair, find_width
 from event_transfer.nn import LIF, IntegerLIF, sigmoid
 from event_transfer.nn.synchronised import SynchronisedNorms
+from event_transfer.nn.tensors import widen
 
 
 class SpikingJellyBackbone(Backbone):
@@ -30,6 +31,9 @@ class SpikingJellyBackbone(Backbone):
         self.network, self.neurons = network, neuron.BaseNode
         functional.set_step_mode(network, "m")
         functional.reset_net(network)
+        for node in network.modules():
+            if isinstance(node, neuron.BaseNode):
+                node.register_forward_pre_hook(_widened)
         self.width = find_width(self, design, time_steps)
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -40,6 +44,11 @@ class SpikingJellyBackbone(Backbone):
                 return as_pair(self.network(x.contiguous()))
         finally:
             functional.reset_net(self.network)
+
+
+def _widened(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """A membrane takes its currents' dtype, and spikingjelly's GPU kernels need it in fp32."""
+    return tuple(map(widen, inputs))
 
 
 def sew_resnet18(design: Design) -> Backbone:
