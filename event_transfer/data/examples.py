@@ -11,6 +11,8 @@ from torch import Tensor
 from event_transfer.data.cache import Loaded
 from event_transfer.data.collection import Collection, class_names, name_key
 
+_SENT_AT_ONCE = 2**20  # bytes
+
 
 class Examples:
     """`examples[i]` is `(values, label)`, so this is also a map-style torch dataset.
@@ -78,10 +80,13 @@ class Examples:
 
     def to(self, device: torch.device) -> None:
         self.device, self._resident = device, None
-        size = len(self) * self._values[0].nbytes
+        # An image that is repeated over time is held once.
+        held = self._values[:, :1] if self._values.strides[1] == 0 else self._values
+        size = len(self) * held[0].nbytes
         # Most of the memory is for the network's activations.
-        if device.type == "cuda" and 0 < size < torch.cuda.mem_get_info(device)[0] / 4:
-            self._resident = self.take(np.arange(len(self)))
+        if device.type == "cuda" and 0 < size < torch.cuda.mem_get_info(device)[0] / 8:
+            resident = torch.from_numpy(held[self.rows]).to(device)
+            self._resident = resident.expand(-1, *self._values.shape[1:])
 
     def take(self, indices: np.ndarray) -> Tensor:
         """Return the values of several examples, on the device."""
@@ -109,4 +114,8 @@ def in_batches(indices: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def send(array: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+    tensor, to_gpu = torch.from_numpy(array), device.type == "cuda"
+    # A large copy from pageable memory would wait until the GPU has done all its work.
+    if to_gpu and array.nbytes > _SENT_AT_ONCE:
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=to_gpu)
