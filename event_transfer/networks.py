@@ -100,9 +100,10 @@ class NetworkPlan(Part):
                 ),
             ),
         )
-        recompute: bool = setting(
-            False,
-            "Saves memory by running each layer again in the backward pass.",
+        recompute: bool | Literal["auto"] = setting(
+            "auto",
+            "Saves memory by running each layer again in the backward pass. `auto` does so for as "
+            "many layers as it takes to fit the batch.",
             _read_by("recompute", _LAYERS),
             Mark.INCIDENTAL,
         )
@@ -149,6 +150,7 @@ class NetworkPlan(Part):
     def create(self, classes: int) -> Network:
         given = {"size", "norm", "time_steps"} | (_DESIGN & self.reads)
         settings = {name: getattr(self.settings, name) for name in given}
+        settings["recompute"] = settings.get("recompute") is True
         return create_model(self.source, classes, channels=self.channels, **settings)
 
 

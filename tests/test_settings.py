@@ -166,7 +166,7 @@ CHANGES = {
     "warmup": [0.5],
     "schedule": ["half"],
     "device": ["cuda"],
-    "precision": ["bf16"],
+    "precision": ["bf16", "fp16"],
     "cuda_graph": [True],
     "checkpoint_seconds": [0],
     "tensorboard": [True],

@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
@@ -18,33 +18,65 @@ from event_transfer.errors import InputError
 
 # A suggested batch leaves this much room for the gradients in flight.
 _MARGIN = 2
+_IN_FLIGHT = 0.3  # what the backward pass and the allocator add, as a share of the activations
+_COPIES = 5  # of the weights: the gradient, two moments, half precision and the best epoch's
 
 
 @contextmanager
 def within_memory(
-    task: Task, probe: Any, probe_size: int, batch_size: int, runtime: Runtime
+    task: Task, probe: Any, batch_size: int, runtime: Runtime, may_recompute: bool
 ) -> Iterator[None]:
-    """Turn a lack of memory during training into a message. `probe` is a batch of a few samples.
+    """Make room for a batch, or turn the lack of it into a message. `probe` is a small batch.
 
     A CPU is checked first, because there the system would kill the process without a word.
     """
-    each = activation_bytes(task, probe, runtime) / probe_size / ranks.count
     free = min(ranks.from_each(free_bytes(runtime.device)))
-    fits = min(int(free / each / _MARGIN), batch_size // 2) // ranks.count * ranks.count
+    scale = batch_size / ranks.count / probe.inputs.shape[1]
+
+    def measure() -> float:
+        # The ranks must all decide alike.
+        return max(ranks.from_each(scale * activation_bytes(task, probe, runtime)))
+
+    needed = _recompute_to_fit(task, probe, measure, free) if may_recompute else measure()
+    fits = min(int(free / needed * batch_size / _MARGIN), batch_size // 2)
+    fits -= fits % ranks.count
     too_large = InputError(
         f"a batch of {batch_size} does not fit: its activations alone take "
-        f"{each * batch_size / 1e9:.1f} GB of the {free / 1e9:.1f} GB free on {runtime.device}. "
-        f"Use {f'--batch-size {fits}' if fits else 'fewer --time-steps'}, or --set recompute=true"
+        f"{needed / 1e9:.1f} GB of the {free / 1e9:.1f} GB free on {runtime.device}. "
+        f"Use {f'--batch-size {fits}' if fits else 'fewer --time-steps'}"
+        + ("" if task.model.backbone.recomputed else ", or --set recompute=true")
     )
-    if each * batch_size > free:
+    if needed > free:
         raise too_large
     # Reusing memory is faster, but its fragments can double the peak.
-    has_room = runtime.device.type == "cpu" and each * batch_size < free / 4
+    has_room = runtime.device.type == "cpu" and needed < free / 4
     try:
         with reusing_memory() if has_room else nullcontext():
             yield
     except torch.OutOfMemoryError as error:
         raise too_large from error
+
+
+def _recompute_to_fit(task: Task, probe: Any, measure: Callable[[], float], free: int) -> float:
+    """Recompute as few layers as it takes, and return the size of the activations that are left.
+
+    The first layers go first. They have the largest maps, and the backward pass reaches them when
+    it has freed the rest.
+    """
+    room = free - _COPIES * sum(p.nbytes for p in task.parameters() if p.requires_grad)
+    kept, largest = measure(), 0.0
+
+    def fits() -> bool:
+        return kept + max(_IN_FLIGHT * kept, largest) <= room
+
+    for layer in [] if fits() else task.model.recomputable_layers(probe.inputs):
+        task.model.backbone.recomputed |= {layer}
+        before, kept = kept, measure()
+        largest = max(largest, before - kept)
+        if fits():
+            break
+    # A recomputed layer has its activations for a moment, for one of at most two streams.
+    return kept + largest / 2
 
 
 def activation_bytes(task: Task, batch: Any, runtime: Runtime) -> int:
@@ -58,7 +90,10 @@ def activation_bytes(task: Task, batch: Any, runtime: Runtime) -> int:
             kept[tensor.untyped_storage().data_ptr()] = tensor
         return tensor.detach()
 
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor), runtime.autocast():
+    # On a GPU, kernels for the shapes of this batch would serve no other.
+    stance = torch.compiler.set_stance("force_eager") if runtime.device.type == "cuda" else None
+    keeping = torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor)
+    with stance or nullcontext(), keeping, runtime.autocast():
         task(batch)
     total = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
     kept.clear()

@@ -16,7 +16,12 @@ def adamw(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.Opti
 
 
 def sgd(module: nn.Module, lr: float, weight_decay: float) -> torch.optim.Optimizer:
-    return torch.optim.SGD(_groups(module, weight_decay), lr, momentum=0.9, fused=True)
+    optimiser = torch.optim.SGD(_groups(module, weight_decay), lr, momentum=0.9, fused=True)
+    # torch would leave the momentum uninitialised if loss scaling skips the first step.
+    for group in optimiser.param_groups:
+        for parameter in group["params"]:
+            optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimiser
 
 
 OPTIMISERS = {"adamw": adamw, "sgd": sgd}

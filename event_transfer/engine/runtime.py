@@ -4,12 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from event_transfer import ranks
 from event_transfer.errors import InputError
-from event_transfer.nn import compiler_problem, has_int8
+from event_transfer.nn import compiler_problem, dtype_problem, has_int8, has_native_bf16
+
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -26,32 +29,63 @@ class Runtime:
         return "unfused" if self.unfused_because else "fused"
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")
+        half = None if self.precision == "fp32" else DTYPES[self.precision]
+        return torch.autocast(self.device.type, half, enabled=half is not None)
+
+    def scaler(self) -> torch.amp.GradScaler:
+        """Return what scales the loss in fp16, where small gradients would otherwise become 0."""
+        return torch.amp.GradScaler(self.device.type, enabled=self.precision == "fp16")
 
     @contextmanager
     def tuning(self) -> Iterator[None]:
         """Inside, cuDNN times its algorithms, which pays where every step has the same shapes."""
         before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
         try:
-            yield
+            with true_fp32():
+                yield
         finally:
             torch.backends.cudnn.benchmark = before
 
     def __str__(self) -> str:
         reason = f" ({self.unfused_because})" if self.unfused_because else ""
         int8 = " (large convolutions of spikes in int8)" if self.int8 else ""
-        return f"{self.path} path{reason}, {self.precision}{int8}, channels-last, on {self.device}"
+        scaled = " with loss scaling" if self.precision == "fp16" else ""
+        card = f" ({torch.cuda.get_device_name(self.device)})" if self.device.type == "cuda" else ""
+        return f"{self.path} path{reason}, {self.precision}{scaled}{int8}, on {self.device}{card}"
+
+
+@contextmanager
+def true_fp32() -> Iterator[None]:
+    """Inside, cuDNN does not round the inputs of fp32 convolutions to the 11 bits of TF32."""
+    cudnn: Any = torch.backends.cudnn
+    # Reading the older flag fails once anyone has set the newer one alone.
+    before, cudnn.allow_tf32 = cudnn.conv.fp32_precision == "tf32", False
+    try:
+        yield
+    finally:
+        cudnn.allow_tf32 = before
 
 
 def choose_runtime(
     device: torch.device, precision: str, unfused_because: str | None = None, int8: bool = True
 ) -> Runtime:
     """Choose the fused path, unless there is a reason against it or kernels cannot be built."""
-    unfused_because = unfused_because or compiler_problem(device.type)
+    precision = fastest_precision(device) if precision == "auto" else precision
+    unfused_because = (
+        unfused_because
+        or dtype_problem(device.type, DTYPES[precision])
+        or compiler_problem(device.type)
+    )
     int8 = int8 and not unfused_because and offers_int8(device.type, precision)
-    if precision == "auto":
-        precision = "bf16" if gains_from_bf16(device) else "fp32"
     return Runtime(device, precision, unfused_because, int8)
+
+
+def fastest_precision(device: torch.device) -> str:
+    """Return bf16 where the hardware has it, fp16 on other GPUs from Volta on, and else fp32."""
+    if gains_from_bf16(device):
+        return "bf16"
+    has_fp16 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
+    return "fp16" if has_fp16 else "fp32"
 
 
 def offers_int8(device: str, precision: str) -> bool:
@@ -109,7 +143,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 def gains_from_bf16(device: torch.device) -> bool:
     """Return whether the hardware has bf16 instructions. Emulating them is slower than fp32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return has_native_bf16()
     return (
         device.type == "cpu"
         and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from event_transfer import ranks
 from event_transfer.data.examples import Examples, in_batches
-from event_transfer.engine.runtime import repays_compiling
+from event_transfer.engine.runtime import repays_compiling, true_fp32
 from event_transfer.models import Network
 from event_transfer.progress import bar
 
@@ -59,7 +59,7 @@ def apply(model: Network, examples: Examples, keep: Callable[[Any], T]) -> list[
     model.eval()
     batches = in_batches(np.arange(len(examples)), scoring_batch(model))
     mine, kept = batches[ranks.rank :: ranks.count], []
-    with bar("scoring", len(mine)) as advance:
+    with bar("scoring", len(mine)) as advance, true_fp32():
         for indices in mine:
             kept.append(keep(model(examples.scaled(indices).transpose(0, 1))))
             advance()

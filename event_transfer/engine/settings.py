@@ -37,8 +37,10 @@ class Hardware(Part):
         device: str = setting(
             "auto", "Any torch device. `auto` is CUDA if there is one.", Mark.INCIDENTAL
         )
-        precision: Literal["auto", "bf16", "fp32"] = setting(
-            "auto", "`auto` is bf16 where the hardware has it."
+        precision: Literal["auto", "bf16", "fp16", "fp32"] = setting(
+            "auto",
+            "`auto` is bf16 where the hardware has it, and fp16 with loss scaling on other GPUs "
+            "from Volta on.",
         )
         checkpoint_seconds: NonNegativeFloat = setting(
             60.0, "The time between two checkpoints.", Mark.INCIDENTAL

@@ -15,8 +15,15 @@ _WARM_UP = 3  # steps, in which kernels are compiled and chosen and the optimise
 class Step:
     """Calling it with a batch and a learning rate takes one optimiser step."""
 
-    def __init__(self, task: Task, optimiser: torch.optim.Optimizer, runtime: Runtime) -> None:
+    def __init__(
+        self,
+        task: Task,
+        optimiser: torch.optim.Optimizer,
+        runtime: Runtime,
+        scaler: torch.amp.GradScaler | None = None,
+    ) -> None:
         self.task, self.optimiser, self.runtime = task, optimiser, runtime
+        self.scaler = scaler or runtime.scaler()
         self._forward: nn.Module = task
         if ranks.count > 1:
             unused = task.may_skip_parameters
@@ -30,8 +37,9 @@ class Step:
     def _take(self, batch: Any) -> Outcome:
         with self.runtime.autocast():
             outcome: Outcome = self._forward(batch)
-        torch.stack(list(outcome.losses.values())).sum().backward()
-        self.optimiser.step()
+        self.scaler.scale(torch.stack(list(outcome.losses.values())).sum()).backward()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
         self.optimiser.zero_grad()
         return outcome
 
@@ -43,12 +51,13 @@ class GraphedStep(Step):
     addresses, so the next call overwrites the outcome.
     """
 
-    def __init__(self, task: Task, optimiser: torch.optim.Optimizer, runtime: Runtime) -> None:
-        super().__init__(task, optimiser, runtime)
-        self._lr = torch.zeros((), device=runtime.device)
-        for group in optimiser.param_groups:
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        device = self.runtime.device
+        self._lr = torch.zeros((), device=device)
+        for group in self.optimiser.param_groups:
             group.update(lr=self._lr, capturable=True)
-        self._stream, self._graph = torch.cuda.Stream(runtime.device), torch.cuda.CUDAGraph()
+        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
         self._calls = 0
 
     def __call__(self, batch: Any, lr: float) -> Outcome:

@@ -3,6 +3,7 @@
 import copy
 from dataclasses import asdict
 from typing import Any, ClassVar, Self
+from unittest.mock import patch
 
 import torch
 from torch import Tensor, nn
@@ -29,13 +30,16 @@ class Backbone(nn.Module):
     fusable = True
     own = False
     recompute = False
+    recomputed: frozenset[nn.Module] = frozenset()  # these layers are, even without `recompute`
     calls_run = True  # `recompute` can only reach the layers that are called through `run`
     neurons: type[nn.Module] = Spiking
     distilled: tuple[str, ...] = ()
 
     def run(self, layer: nn.Module, *inputs: Any) -> Any:
         """Call one of the layers. With `recompute`, only its inputs are kept for the way back."""
-        return recomputed(layer, *inputs, random=self.own) if self.recompute else layer(*inputs)
+        if self.recompute or layer in self.recomputed:
+            return recomputed(layer, *inputs, random=self.own)
+        return layer(*inputs)
 
     def takes_int8(self) -> bool:
         """Return whether it has convolutions that are known to get nothing but binary spikes."""
@@ -109,6 +113,15 @@ class Network(nn.Module):
         probe = copy.deepcopy(self).eval().requires_grad_(False)
         probe.fuse(False)
         return probe
+
+    def recomputable_layers(self, frames: Tensor) -> list[nn.Module]:
+        """Return the layers that the backbone calls through `run`, in their order."""
+        probe = self.probe()
+        originals = dict(zip(probe.modules(), self.modules(), strict=True))
+        with patch.object(probe.backbone, "run", wraps=probe.backbone.run) as run, torch.no_grad():
+            probe(frames)
+        called = (call.args[0] for call in run.call_args_list)
+        return [originals[layer] for layer in called if layer in originals]
 
     def trainable_copy(self, num_classes: int) -> Self:
         """Return an unfrozen copy on the CPU, with a new head if the number of classes differs."""

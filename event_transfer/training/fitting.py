@@ -35,6 +35,7 @@ class Fitting:
         self.run, self.data, self.task, self.runtime = run, data, task, runtime
         config = self.config = data.job.config
         self.optimiser = OPTIMISERS[config.optimiser](task, config.lr, config.weight_decay)
+        self.scaler = runtime.scaler()
         self.position, self.chosen = Position(), dict[str, Any](record={})
         # A user's network may hold a mask of infinities.
         self._finite = [name for name, x in task.state_dict().items() if x.isfinite().all()]
@@ -48,7 +49,8 @@ class Fitting:
         """Train to the end, and save the chosen model."""
         config, position, lines = self.config, self.position, EpochLines(loader)
         graphed = self.data.job.reads("cuda_graph")
-        step = (GraphedStep if graphed else Step)(self.task, self.optimiser, self.runtime)
+        kind = GraphedStep if graphed else Step
+        step = kind(self.task, self.optimiser, self.runtime, self.scaler)
         schedule = Schedule(config.lr, config.warmup, config.schedule)
         with ExitStack() as stack, Deferred() as signals:
             logs = [self.run.log] if ranks.rank == 0 else []
@@ -98,6 +100,7 @@ class Fitting:
                     "train again with a lower lr"
                 )
         state = {"task": learned, "optimiser": self.optimiser.state_dict(), "chosen": self.chosen}
+        state["scaler"] = self.scaler.state_dict()
         ranks.on_first(partial(write_checkpoint, self.run.path, vars(self.position) | state))
 
     def _restore(self, saved: dict[str, Any]) -> None:
@@ -105,6 +108,8 @@ class Fitting:
         # The groups' own options depend on the device, which may be another now.
         moments = {"state": saved["optimiser"]["state"]}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | moments)
+        if saved.get("scaler"):  # only a run in fp16 has one
+            self.scaler.load_state_dict(saved["scaler"])
         self.position = Position(**{name: saved[name] for name in vars(self.position)})
         self.position.figures = [row.to(self.runtime.device) for row in self.position.figures]
         self.chosen = saved["chosen"]

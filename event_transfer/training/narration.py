@@ -11,6 +11,7 @@ from event_transfer import ranks
 from event_transfer.data.loader import Loader
 from event_transfer.engine import signals
 from event_transfer.engine.runtime import Runtime
+from event_transfer.engine.task import Task
 from event_transfer.progress import say
 from event_transfer.runs import Run
 from event_transfer.training.data import RunData
@@ -18,7 +19,7 @@ from event_transfer.training.data import RunData
 _SHOWN = {"train_accuracy": "train", "val_accuracy": "val", "val_map": "val mAP"}
 
 
-def introduce(run: Run, data: RunData, loader: Loader, runtime: Runtime) -> None:
+def introduce(run: Run, data: RunData, loader: Loader, runtime: Runtime, task: Task) -> None:
     job, config, pairs = data.job, data.job.config, data.pairs
     model = getattr(config.model, "name", config.model)
     for note in pairs.notes:
@@ -38,6 +39,8 @@ def introduce(run: Run, data: RunData, loader: Loader, runtime: Runtime) -> None
     if loader.camera:
         say(f"camera fitted: one motion explains {loader.camera.explained:.0%} of the recordings")
     say(str(runtime) + (f", in {ranks.count} ranks" if ranks.count > 1 else ""))
+    if layers := len(task.model.backbone.recomputed):
+        say(f"to fit the batch, the backward pass recomputes {layers} of the network's layers")
 
 
 def resuming(run: Run) -> str:

@@ -89,9 +89,10 @@ def complete(run: Run, job: Job, listed: Listed) -> Run:
         loader = data.loader(device, pictures)
         shape_lazy_layers(task, loader)
         runtime = choose_path(job, task, loader.batch_size, loader.steps, device)
-        with within_memory(task, loader.probe(_PROBE), _PROBE, loader.batch_size, runtime):
+        may_recompute = job.reads("recompute") == "auto"
+        with within_memory(task, loader.probe(_PROBE), loader.batch_size, runtime, may_recompute):
             ranks.on_first(partial(record_inputs, run, data, task))
-            introduce(run, data, loader, runtime)
+            introduce(run, data, loader, runtime, task)
             fitting = Fitting(run, data, task, runtime)
             started -= fitting.position.seconds
             fitting.finish(loader)
