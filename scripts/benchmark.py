@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=8)
     parser.add_argument("--size", type=int, default=48)
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--precision", choices=["auto", "bf16", "fp32"], default="auto")
+    parser.add_argument("--precision", choices=["auto", "bf16", "fp16", "fp32"], default="auto")
     parser.add_argument(
         "--against", nargs="*", choices=list(CONTENDERS)[1:], default=["loop"], help="default: loop"
     )

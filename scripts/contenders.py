@@ -12,7 +12,7 @@ from event_transfer import create_model
 from event_transfer.data.loader import Batch
 from event_transfer.engine import step as steps
 from event_transfer.engine.optimiser import adamw
-from event_transfer.engine.runtime import Runtime, choose_device, choose_runtime
+from event_transfer.engine.runtime import DTYPES, Runtime, choose_device, choose_runtime
 from event_transfer.job import resolve
 
 CLASSES, LR, WEIGHT_DECAY = 101, 5.86e-4, 0.01
@@ -62,13 +62,27 @@ def transfer(model: nn.Module, time_steps: int) -> nn.Module:
     return job.method(model, job.problem)
 
 
-def peer(work: Work, library: peers.Library, tuned: bool = False, compiled: bool = False) -> Step:
-    """Tuned is our precision, channels-last and the fused optimiser."""
+def peer(
+    work: Work,
+    library: peers.Library,
+    tuned: bool = False,
+    compiled: bool = False,
+    half_membranes: bool = False,
+) -> Step:
+    """Tuned is our precision, channels-last and the fused optimiser.
+
+    With `half_membranes`, spikingjelly's Triton kernels store their membranes in that precision.
+    """
     (events, static, labels, *_), runtime = work.batch(), work.runtime()
     network = peers.Network(work.model, library, CLASSES, work.time_steps, work.size)
     network.to(
         runtime.device, memory_format=torch.channels_last if tuned else torch.preserve_format
     )
+    if half_membranes:
+        from spikingjelly.activation_based.precision import prepare_model_for_precision
+
+        config = {"mode": runtime.precision, "neuron_storage": runtime.precision}
+        prepare_model_for_precision(network, runtime.device, config)
     if compiled:
         network.backbone.compile()
     eta = nn.Parameter(torch.ones(work.time_steps, device=runtime.device))
@@ -88,7 +102,7 @@ def peer(work: Work, library: peers.Library, tuned: bool = False, compiled: bool
 def convolutions(work: Work) -> Step:
     """Forward and backward through each convolution, for both streams, and nothing else."""
     runtime, calls = work.runtime(), []
-    dtype = torch.bfloat16 if runtime.precision == "bf16" else torch.float32
+    dtype = DTYPES[runtime.precision]
 
     def random(like: Tensor) -> Tensor:
         values = torch.rand(like.shape, dtype=dtype, device=runtime.device)
@@ -117,6 +131,8 @@ def convolutions(work: Work) -> Step:
     return step
 
 
+_kernels = partial(peer, library=peers.SPIKINGJELLY_KERNELS, tuned=True)
+_half = partial(peer, library=peers.SPIKINGJELLY, tuned=True, half_membranes=True)
 CONTENDERS: dict[str, Callable[[Work], Step]] = {
     "ours": ours,
     "ours-without-int8": partial(ours, int8=False),
@@ -127,12 +143,17 @@ CONTENDERS: dict[str, Callable[[Work], Step]] = {
     "spikingjelly": partial(peer, library=peers.SPIKINGJELLY),
     "spikingjelly-tuned": partial(peer, library=peers.SPIKINGJELLY, tuned=True),
     "spikingjelly-compiled": partial(peer, library=peers.SPIKINGJELLY, tuned=True, compiled=True),
+    "spikingjelly-triton": _kernels,
+    "spikingjelly-triton-compiled": partial(_kernels, compiled=True),
+    "spikingjelly-triton-half": _half,
+    "spikingjelly-triton-half-compiled": partial(_half, compiled=True),
     "snntorch-tuned": partial(peer, library=peers.SNNTORCH, tuned=True),
     "convolutions": convolutions,
 }
 # These run as they come. All others also get the allocator setting that our training loop uses.
 UNTUNED = ("loop", "spikingjelly")
 ONLY_ON = {"ours-without-int8": "cpu", "ours-graphed": "cuda"}
+ONLY_ON |= {name: "cuda" for name in CONTENDERS if "triton" in name}
 
 
 def disagreement(model: str, library: peers.Library, device: str, fused: bool) -> float:

@@ -83,6 +83,16 @@ class SpikingJellyLIF(nn.Module):
         return self.node(x), self.node.v_seq if self.node.store_v_seq else None
 
 
+class SpikingJellyKernelLIF(SpikingJellyLIF):
+    """Its Triton kernels take currents in half precision, but only with a membrane in fp32."""
+
+    def __init__(self, keep_membranes: bool) -> None:
+        super().__init__(keep_membranes)
+        self.node.materialize_states = lambda inputs, *_: (
+            torch.zeros_like(inputs[0][0], dtype=torch.float32),
+        )
+
+
 class SnnTorchLIF(nn.Module):
     def __init__(self, keep_membranes: bool) -> None:
         import snntorch
@@ -112,6 +122,7 @@ class Library:
 
 
 STEP_LOOP, SPIKINGJELLY, SNNTORCH = Library(), Library(SpikingJellyLIF), Library(SnnTorchLIF)
+SPIKINGJELLY_KERNELS = Library(SpikingJellyKernelLIF)
 
 
 class Vgg(nn.Sequential):
