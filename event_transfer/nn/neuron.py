@@ -82,13 +82,11 @@ class IntegerLIF:
         membranes: list[Tensor] = []
         for current in currents:
             charge = (1 - 1 / self.tau) * membranes[-1] + current if membranes else current
-            level = charge.detach()
-            clipped = level.clamp(0, self.levels)
-            count = clipped.round()
+            clipped = charge.clamp(0, self.levels)
+            count = clipped.detach().round()
             membranes.append(charge - count)
-            if torch.is_grad_enabled():
-                count = count + torch.where(clipped == level, charge - level, 0)
-            spikes.append(count)
+            # `clipped - clipped.detach()` is zero, so this only gives the count its slope.
+            spikes.append(count + (clipped - clipped.detach()) if clipped.requires_grad else count)
         return spikes, membranes
 
 
