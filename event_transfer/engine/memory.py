@@ -75,8 +75,7 @@ def _recompute_to_fit(task: Task, probe: Any, measure: Callable[[], float], free
         largest = max(largest, before - kept)
         if fits():
             break
-    # A recomputed layer has its activations for a moment, for one of at most two streams.
-    return kept + largest / 2
+    return kept + largest  # a recomputed layer has its activations for a moment
 
 
 def activation_bytes(task: Task, batch: Any, runtime: Runtime) -> int:
