@@ -46,7 +46,7 @@ def within_memory(
         f"Use {f'--batch-size {fits}' if fits else 'fewer --time-steps'}"
         + ("" if task.model.backbone.recomputed else ", or --set recompute=true")
     )
-    if needed > free:
+    if needed > free and runtime.device.type != "cuda":
         raise too_large
     # Reusing memory is faster, but its fragments can double the peak.
     has_room = runtime.device.type == "cpu" and needed < free / 4

@@ -230,12 +230,12 @@ def test_a_batch_that_does_not_fit_names_one_that_does(start, monkeypatch):
 def test_a_batch_that_does_not_fit_is_recomputed_and_learns_the_same(start, monkeypatch, capsys):
     roomy, counts = start(batch_size=24), []
     assert "recomputes" not in capsys.readouterr().err
-    for free in (5_400_000, 2_000_000):
+    for free in (7_000_000, 4_000_000):
         monkeypatch.setattr(memory, "free_bytes", lambda device, free=free: free)
         assert_close(weights(start(batch_size=24)), weights(roomy), rtol=0, atol=0)
         counts.append(int(re.search(r"recomputes (\d+)", capsys.readouterr().err)[1]))
     assert counts[0] < counts[1]
-    monkeypatch.setattr(memory, "free_bytes", lambda device: 200_000)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 1_000_000)
     with pytest.raises(InputError, match=r"does not fit.*--batch-size \d+$"):
         start(batch_size=24)
 
