@@ -6,6 +6,7 @@ It needs no data, prints two Markdown tables, and fails if a check does.
 import argparse
 import copy
 import gc
+import math
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,7 @@ import statistics
 import sys
 import tempfile
 import time
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -132,13 +134,16 @@ def check(name: str, device: str) -> tuple[bool, str]:
         found = function(device)
     except Skipped as reason:
         return True, f"| {name} | | {limit:g} | Skipped: {reason} |"
+    except Exception:
+        traceback.print_exc()
+        found = math.nan
     verdict = "Passed" if found <= limit else "**Failed**"
     return found <= limit, f"| {name} | {found:.1g} | {limit:g} | {verdict} |"
 
 
 def fill_cache(name: str, work: Work) -> None:
     """Compile a contender's kernels while the checks run. If it fails, its row will say so."""
-    with suppress(RuntimeError), true_fp32():
+    with suppress(Exception), true_fp32():
         CONTENDERS[name](work)()
     torch.cuda.empty_cache()
 
@@ -157,17 +162,21 @@ def measure(name: str, work: Work) -> tuple[list[float], int]:
     return seconds[1:], torch.cuda.max_memory_allocated()
 
 
-def print_times(work: Work, names: list[str]) -> None:
+def print_times(work: Work, names: list[str]) -> bool:
+    """Print the table, and return whether all of our own steps ran or only lacked the memory."""
     print("\n| Implementation | Step | Range | Relative to the first | Peak memory |")
     print("|---|--:|--:|--:|--:|")
-    first = None
+    first, broken = None, []
     for name in names:
         try:
             with work.runtime().tuning():
                 seconds, peak = measure(name, work)
-        except RuntimeError as error:
-            cause = "Out of memory" if isinstance(error, torch.OutOfMemoryError) else str(error)
-            print(f"| {name} | {cause.strip().splitlines()[0]} | | | |")
+        except torch.OutOfMemoryError:
+            print(f"| {name} | Out of memory | | | |")
+        except Exception:
+            traceback.print_exc()
+            print(f"| {name} | **Failed** | | | |")
+            broken.append(name)
         else:
             low, middle, high = (1e3 * f(seconds) for f in (min, statistics.median, max))
             first = first or middle
@@ -177,6 +186,7 @@ def print_times(work: Work, names: list[str]) -> None:
             )
         gc.collect()
         torch.cuda.empty_cache()
+    return not any(name.startswith("ours") for name in broken)
 
 
 def main() -> None:
@@ -199,9 +209,9 @@ def main() -> None:
                 pool.submit(fill_cache, name, work)
         passed, rows = zip(*pool.map(partial(check, device="cuda"), CHECKS), strict=True)
     print("| Check | Relative difference | Limit | Result |\n|---|--:|--:|---|", *rows, sep="\n")
-    print_times(work, names)
+    ran = print_times(work, names)
     print(f"\nThis took {time.perf_counter() - started:.0f} s.")
-    sys.exit(not all(passed))
+    sys.exit(not (ran and all(passed)))
 
 
 if __name__ == "__main__":
