@@ -54,7 +54,7 @@ def read_config(file: str | os.PathLike[str] | None) -> ConfigFile:
         items = (json.loads if _is_json(path) else tomllib.loads)(read_text(path)).items()
         settings = normalised(items)
         if _is_json(path) and {"recipe", "sensor", "checkpoint_seconds"} <= settings.keys():
-            settings.setdefault("mask_hot_pixels", False)  # format 1 masked none
+            _from_older_format(settings)
         vary, variants = settings.pop("vary", {}), settings.pop("variant", [])
         if not isinstance(vary, dict):
             raise InputError("vary is a section: write [vary], and the settings below it")
@@ -100,6 +100,15 @@ def normalised(settings: Iterable[tuple[str, Any]]) -> dict[str, Any]:
             raise InputError(f"{name} is set twice")
         found[name] = value
     return found
+
+
+def _from_older_format(saved: dict[str, Any]) -> None:
+    """Give an older run's settings the values that say what it did."""
+    saved.setdefault("mask_hot_pixels", False)
+    if "normalise" not in saved:
+        saved["normalise"] = False
+        if saved.get("camera") is True:
+            saved["camera"] = "fitted"
 
 
 def _is_json(path: Path) -> bool:

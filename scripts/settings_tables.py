@@ -61,7 +61,9 @@ def tables_of(kind: type) -> Iterator[str]:
 
 def readers(titles: list[str]) -> str:
     methods = [name for name in METHODS if f"the method {name}" in titles]
-    return f"the methods {listed(map(code, methods))}" if methods else listed(titles)
+    if not methods:
+        return listed(titles)
+    return f"the method{'s' * (len(methods) > 1)} {listed(map(code, methods))}"
 
 
 def row(name: str) -> dict[str, str]:

@@ -114,7 +114,7 @@ def test_a_problem(name):
     ):
         assert loss.shape == () and loss.isfinite() and loss.requires_grad
 
-    problem.draw_data(data.pairs, 2, Path("data.png"))
+    problem.draw_data(data.loader(torch.device("cpu")), 2, Path("data.png"))
     assert Path("data.png").stat().st_size
     # A report leaves out a figure that does not apply, and fails on any other error.
     with contextlib.suppress(NotApplicable):

@@ -24,6 +24,7 @@ IMAGES = PLAIN | {"model": "small", "width": 0.125, "size": 8, "time_steps": 2, 
 EVENTS = IMAGES | {"time_steps": 3}
 BOXES = PLAIN | {"size": 64, "batch_size": 4, "lr": 1e-4, "optimiser": "sgd"}
 TEACHER = {"teacher": "small", "teacher_width": 0.125}
+AS_RELEASED = {"method": "shared", "normalise": False}
 FEW_SHOT = {"split": "classes", "test_share": 0.34, "ways": 2}
 
 JOBS = {
@@ -33,8 +34,8 @@ JOBS = {
     "kt-mmd": (train, "folder", EVENTS | {"method": "kt", "align": "mmd"}),
     "tmkt": (train, "folder", EVENTS | {"method": "tmkt"}),
     "ckd": (train, "folder", EVENTS | TEACHER | {"method": "ckd"}),
-    "shared": (train, "folder", EVENTS | {"method": "shared"}),
-    "shared-without-camera": (train, "folder", EVENTS | {"method": "shared", "camera": False}),
+    "shared": (train, "folder", EVENTS | AS_RELEASED | {"camera": "fitted"}),
+    "shared-without-camera": (train, "folder", EVENTS | AS_RELEASED | {"camera": False}),
     "kt-with-teacher": (train, "folder", EVENTS | TEACHER | {"method": "kt"}),
     "few-shot": (train, "folder", EVENTS | FEW_SHOT | {"method": "kt"}),
     "images": (train, "images", IMAGES | {"model": "resnet19", "width": 0.125, "size": 6}),

@@ -20,10 +20,11 @@ from torch import nn
 
 from event_transfer import Backbone, InputError, compare
 from event_transfer.config import ConfigFile
-from event_transfer.data.filming import camera
+from event_transfer.data.filming import fitted, narrowing
 from event_transfer.engine import runtime
 from event_transfer.engine.memory import activation_bytes
 from event_transfer.job import Config, plan, resolve
+from event_transfer.losses.self_training import SelfTrainingLoss
 from event_transfer.methods import METHODS
 from event_transfer.nn import LIF, Conv, Norm, Spiking
 from event_transfer.problems import few_shot
@@ -91,12 +92,14 @@ CHANGES = {
     "events": ["other/events"],
     "static": ["other/static"],
     "labels": ["labels.csv"],
+    "unlabelled": ["hot"],
     "download": [True],
     "time_steps": [3],
     "size": [16],
     "sensor": ["40x40"],
     "framing": ["published"],
     "binary": [True],
+    "normalise": [True, False],
     "window": ["40ms"],
     "roi": ["2,2,12,12"],
     "mask_hot_pixels": [True, False],
@@ -123,7 +126,7 @@ CHANGES = {
     "static_share": [0.5],
     "protocol": ["overlapping"],
     "channel": ["red"],
-    "camera": [True, False],
+    "camera": [True, False, "wide", "fitted"],
     "sliding": ["cubic", "switch", "never", "time-mix"],
     "sliding_end": [0.3],
     "kt": [2],
@@ -134,6 +137,7 @@ CHANGES = {
     "static_weight": [0, 2],
     "shared_head": [True, False],
     "event_statistics": [True, False],
+    "self_training": [3],
     "model": ["resnet19", "small"],
     "init": ["earlier/{kind}"],
     "norm": ["step"],
@@ -158,6 +162,7 @@ CHANGES = {
     "teacher_folder": ["elsewhere"],
     "seed": [1],
     "epochs": [3],
+    "min_steps": [30],
     "max_steps": [1],
     "batch_size": [3],
     "optimiser": ["sgd"],
@@ -184,6 +189,7 @@ GIVEN_WITH = {
     "split": {"test_share": 0.5},
     "labels": {"window": "40ms"},
     "mask_hot_pixels": {"events": "hot"},
+    "self_training": {"unlabelled": "hot"},
     "crop": {"size": 96},
     "score_on": {"val_share": 0.3},
     "int8": {"fused": True, "precision": "bf16"},
@@ -328,7 +334,11 @@ def _data(tmp_path_factory):
             makers.boxes(Path(name), count=5, parts=["all"])
         write_labels(Path("labels.csv"), Path("classes/events"))
         write_with_a_hot_pixel(Path("hot"))
-        patch.setattr(camera, "_ITERATIONS", 1)
+        patch.setattr(fitted, "_ITERATIONS", 1)
+        patch.setattr(narrowing, "_TRIED", 64)
+        patch.setattr(
+            SelfTrainingLoss.__init__, "__defaults__", (0.0,)
+        )  # no answer is sure so soon
         patch.setattr(few_shot, "EPISODES", 100)
         patch.setattr(runtime, "compiler_problem", lambda device: None)
         patch.setattr(runtime, "has_int8", lambda: True)

@@ -1,44 +1,66 @@
 """Pictures of data: recordings beside static images, and images with boxes."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from event_transfer.data.examples import Examples
 from event_transfer.data.images.reading import as_shown
-from event_transfer.data.splits.prepare import PairedData
+from event_transfer.data.loader.base import ByClass
+from event_transfer.data.loader.paired import PairedLoader
 
 _BOX_COLOURS = ("white", "lime", "yellow", "cyan", "magenta", "orange")
 
 
-def draw_pairs(data: PairedData, rows: int, path: Path) -> None:
-    """Training examples of classes spread over the dataset, unaugmented. ON is red, OFF blue."""
+def draw_pairs(loader: PairedLoader, rows: int, path: Path) -> None:
+    """Draw an image, a film of it and a recording in each row, as far as the run has them.
+
+    They are as the network sees them, before augmentation. ON is red, and OFF blue.
+    """
     from matplotlib.figure import Figure
 
-    order = np.argsort(data.train.labels, kind="stable")
-    starts = np.unique(data.train.labels[order], return_index=True)[1]
-    # One recording of each class, and more only where the classes run out.
-    places = starts if rows <= len(starts) else np.arange(len(order))
-    chosen = order[places[np.unique(np.linspace(0, len(places) - 1, rows).round().astype(int))]]
-    steps = len(data.train[0][0])
-    figure = Figure((1.1 * (steps + 1) + 1.5, 1.1 * len(chosen) + 0.6), layout="constrained")
-    grid = figure.subplots(
-        len(chosen), steps + 1, squeeze=False, subplot_kw={"xticks": [], "yticks": []}
-    )
-    for axes, index in zip(grid, chosen, strict=True):
-        frames, label = data.train[index]
-        axes[0].set_ylabel(data.classes[label], rotation=0, ha="right", parse_math=False)
-        if data.static and len(images := np.flatnonzero(data.static.labels == label)):
-            axes[0].imshow(data.static[images[0]][0][0].numpy(), cmap="gray", vmin=0, vmax=255)
-        for axis, frame in zip(axes[1:], colours(frames.numpy()), strict=True):
-            axis.imshow(frame)
-    for axis, title in zip(
-        grid[0], ["image (V)", *(f"step {t + 1}" for t in range(steps))], strict=True
-    ):
-        axis.set_title(title, size="medium")
-    figure.supxlabel("ON events are red, OFF events blue", size="medium")
+    data, random = loader.data, np.random.default_rng(0)
+    # One row for each class, and more only where the classes run out.
+    rows = rows if loader.camera else min(rows, len(data.train))
+    classes = np.linspace(0, len(data.classes), rows, endpoint=False).astype(int)
+    columns: dict[str, list[np.ndarray | None]] = {}
+    if data.static:
+        films, chosen = loader.static_frames(classes)
+        has_image = data.static.labels[chosen] == classes
+        images = data.static.scaled(chosen).expand(-1, 3, -1, -1).permute(0, 2, 3, 1).numpy()
+        columns["image"] = _where(has_image, images[:, None])
+        if loader.camera:
+            columns["film"] = _where(has_image, map(colours, films.transpose(0, 1).numpy()))
+    if data.train:
+        chosen = ByClass(data.train.labels, len(data.classes)).draw(classes, random)
+        frames = map(colours, data.train.scaled(chosen).numpy())
+        columns["recording of the class"] = _where(data.train.labels[chosen] == classes, frames)
+    if data.unlabelled:
+        chosen = random.permutation(max(len(data.unlabelled), rows))[:rows] % len(data.unlabelled)
+        columns["unlabelled recording"] = [*map(colours, data.unlabelled.scaled(chosen).numpy())]
+
+    widths = [1 if name == "image" else data.train.source.values.shape[1] for name in columns]
+    figure = Figure((1.1 * sum(widths) + 1.5, 1.1 * rows + 0.6), layout="constrained")
+    bare: dict[str, Any] = {"xticks": [], "yticks": []}
+    grid = figure.subplots(rows, len(columns), squeeze=False, width_ratios=widths, subplot_kw=bare)
+    for axes, (name, strips) in zip(grid.T, columns.items(), strict=True):
+        axes[0].set_title(name, size="medium")
+        for axis, strip in zip(axes, strips, strict=True):
+            if strip is not None:
+                axis.imshow(
+                    np.hstack(list(np.pad(strip, ((0, 0), (0, 0), (0, 1), (0, 0)))))[:, :-1]
+                )
+    for axis, label in zip(grid[:, 0], classes, strict=True):
+        axis.set_ylabel(data.classes[label], rotation=0, ha="right", parse_math=False)
+    figure.supxlabel("Time runs to the right. ON events are red, OFF events blue", size="medium")
     figure.savefig(path)
+
+
+def _where(kept: np.ndarray, strips: Iterable[np.ndarray]) -> list[np.ndarray | None]:
+    return [strip if keep else None for keep, strip in zip(kept, strips, strict=True)]
 
 
 def draw_boxes(examples: Examples, count: int, path: Path) -> None:

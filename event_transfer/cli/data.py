@@ -16,7 +16,9 @@ app = typer.Typer(help="Check, look at and simulate data.", no_args_is_help=True
 
 
 @app.command()
-@with_flags(FOLDERS, "download labels window method time_steps events_per_class seed config")
+@with_flags(
+    FOLDERS, "download labels unlabelled window method time_steps events_per_class seed config"
+)
 def check(recipe: Recipe, **settings: Any) -> None:
     """Read every file. Print the counts, the class matches, the twins, strays and all bad files."""
     from event_transfer.workflows.check import check_data
@@ -24,7 +26,10 @@ def check(recipe: Recipe, **settings: Any) -> None:
     findings = check_data(recipe, **settings)
     if data := findings.data:
         _print_counts(data)
-        print(f"{data.job.input.noun}: {data.job.reads(data.job.input.side) or 'built in'}")
+        if data.pairs.train or data.pairs.test:
+            print(f"{data.job.input.noun}: {data.job.reads(data.job.input.side) or 'built in'}")
+        if unlabelled := data.pairs.unlabelled:
+            print(f"unlabelled {unlabelled.noun}: {len(unlabelled):,}")
         for line in findings.survey:
             print(line)
         print(f"twins: {data.pairs.twins}")
@@ -38,7 +43,7 @@ def check(recipe: Recipe, **settings: Any) -> None:
 
 
 @app.command()
-@with_flags(FOLDERS, "labels window method time_steps config")
+@with_flags(FOLDERS, "labels unlabelled window method time_steps events_per_class config")
 def show(
     recipe: Recipe,
     out: Annotated[Path, Option(metavar="FILE", help="A new .png, .pdf or .svg file.")] = Path(
@@ -47,7 +52,7 @@ def show(
     rows: Annotated[int, Option(metavar="N", min=1, max=200, help="Pairs to draw.")] = 8,
     **settings: Any,
 ) -> None:
-    """Draw static images beside the frames of recordings of their class, or with their boxes."""
+    """Draw static images beside their films and real recordings, or with their boxes."""
     from event_transfer.workflows.check import show_data
 
     show_data(recipe, out, rows, **settings)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _IMAGE_RECIPES = "demo, cifar10, cifar100, tinyimagenet, images, ranfh or detection"
 
 
-@with_flags(FOLDERS, "labels window download model", TRANSFER, RUN)
+@with_flags(FOLDERS, "labels unlabelled window download model", TRANSFER, RUN)
 def train(recipe: Recipe, **settings: Any) -> None:
     """Train a recipe, then score its test samples once. Flags override the recipe's settings."""
     _report(event_transfer.train(recipe, **settings))
@@ -30,7 +30,7 @@ def distill(
     _report(event_transfer.distill(recipe, **settings))
 
 
-@with_flags(FOLDERS, "labels device")
+@with_flags(FOLDERS, "labels unlabelled device")
 def resume(
     run: Annotated[Path, Argument(metavar="RUN", help="The folder of a run that was stopped.")],
     **settings: Any,
@@ -39,7 +39,7 @@ def resume(
     _report(event_transfer.resume(run, **settings))
 
 
-@with_flags(FOLDERS, "labels window download model", TRANSFER, RUN)
+@with_flags(FOLDERS, "labels unlabelled window download model", TRANSFER, RUN)
 def compare(
     recipe: Recipe,
     vary: Annotated[
@@ -58,5 +58,5 @@ def compare(
 
 def _report(run: "Run") -> None:
     if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
-        print(run.score)
+        print(run.score if run.is_scored else run.how_to_score)
         print(f"saved in {run.path}")

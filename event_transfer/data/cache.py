@@ -74,11 +74,16 @@ class Conversion(NamedTuple):
 
 @dataclass(frozen=True)
 class Loaded:
-    """Row i of `values` is sample i. Equal rows have equal `digests`."""
+    """Row i of `values` is sample i. Equal rows have equal `digests`.
+
+    `finish` is the last step from a batch of values to the network's input. It is not cached, so
+    that digests and splits are the same with it and without.
+    """
 
     collection: Collection
     values: np.ndarray
     facts: np.ndarray
+    finish: Callable[[torch.Tensor], torch.Tensor] = lambda values: values
 
     @property
     def digests(self) -> np.ndarray:
@@ -95,6 +100,9 @@ def cache_folder() -> Path:
 
 
 def load(collection: Collection, conversion: Conversion, title: str) -> Loaded:
+    if not collection.samples:  # an empty file cannot be mapped
+        nothing = np.zeros((0, *conversion.shape), conversion.dtype)
+        return Loaded(collection, nothing, np.zeros(0, FACTS))
     row_bytes = np.dtype((conversion.dtype, conversion.shape)).itemsize + FACTS.itemsize
 
     def is_whole(file: IO[bytes], size: int) -> bool:

@@ -40,7 +40,7 @@ class Examples:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> tuple[Tensor, int]:
-        return self.take(np.array([index]))[0], int(self.labels[index])
+        return self.source.finish(self.take(np.array([index])))[0], int(self.labels[index])
 
     @property
     def digests(self) -> np.ndarray:
@@ -82,7 +82,7 @@ class Examples:
         self.device, self._resident = device, None
         # An image that is repeated over time is held once.
         held = self._values[:, :1] if self._values.strides[1] == 0 else self._values
-        size = len(self) * held[0].nbytes
+        size = len(self) * held[:1].nbytes
         # Most of the memory is for the network's activations.
         if device.type == "cuda" and 0 < size < torch.cuda.mem_get_info(device)[0] / 8:
             resident = torch.from_numpy(held[self.rows]).to(device)
@@ -95,9 +95,9 @@ class Examples:
         return send(self._values[self.rows[indices]], self.device)
 
     def scaled(self, indices: np.ndarray) -> Tensor:
-        """Return what `take` does, with images scaled to 0..1."""
+        """Return what `take` does as a network's input: images in 0..1, and frames finished."""
         values = self.take(indices)
-        return values / 255 if values.dtype == torch.uint8 else values
+        return values / 255 if values.dtype == torch.uint8 else self.source.finish(values)
 
     def windows(
         self, indices: np.ndarray, corners: np.ndarray, side: int, device: torch.device

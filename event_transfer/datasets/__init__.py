@@ -12,7 +12,7 @@ _IMAGES = Source("Images", "static/<class>/<image>", image_folders, ("static", "
 
 DATASETS: dict[str, Dataset] = {
     "demo": Generated(input=Recordings, make=lambda: Listed(*demo.digits()), simulated=True),
-    "folder": paired(_RECORDINGS, _IMAGES),
+    "folder": paired(_RECORDINGS, _IMAGES, images_name_classes=True),
     "cepdvs": paired(cepdvs.RECORDINGS, cepdvs.IMAGES),
     "cifar10dvs": paired(cifar10.RECORDINGS, cifar10.IMAGES, filmed=True),
     "ncaltech101": paired(caltech.RECORDINGS, caltech.IMAGES),

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn
 
 from pydantic import AfterValidator
 
-from event_transfer.data.collection import Collection
+from event_transfer.data.collection import Collection, Sample
 from event_transfer.data.folders.classes import MARKER
 from event_transfer.data.twins.pairing import is_training, match_parts
 from event_transfer.data.windows.intervals import labelled_recordings
@@ -29,10 +29,13 @@ _CLASSIFYING: Mapping[str, type[Problem]] = {"samples": Classification, "classes
 
 
 class Listed(NamedTuple):
-    """This holds the samples that are scored and trained on, and any static images."""
+    """This holds the samples that are scored and trained on, any static images, and any
+    recordings without labels.
+    """
 
     samples: Collection
     static: Collection | None = None
+    unlabelled: Collection | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +44,7 @@ class Dataset:
 
     `filmed` recordings were made from the static images, but their names do not say from which.
     `check_file` refuses a file of the dataset that cannot be predicted on its own.
+    Where the `images_name_classes`, those that no recording shows are classes too.
     """
 
     title: ClassVar[str]
@@ -49,6 +53,7 @@ class Dataset:
     problem: type[Problem] | None = None
     simulated: bool = False
     filmed: bool = False
+    images_name_classes: bool = False
     check_file: Callable[[str], None] = lambda path: None
 
     class Settings(Part.Settings):
@@ -57,7 +62,8 @@ class Dataset:
     def problem_for(self, split: str) -> type[Problem]:
         return self.problem or _CLASSIFYING[split]
 
-    def open(self, settings: Any, with_static: bool) -> Listed:
+    def open(self, settings: Any, with_static: bool, needs_samples: bool = True) -> Listed:
+        """List the data. Unless it `needs_samples`, static images alone may do."""
         raise NotImplementedError
 
     def can_reopen(self, settings: Any) -> bool:
@@ -85,7 +91,7 @@ class Generated(Dataset):
 
     make: Callable[[], Listed]
 
-    def open(self, settings: Any, with_static: bool) -> Listed:
+    def open(self, settings: Any, with_static: bool, needs_samples: bool = True) -> Listed:
         made = self.make()
         return made if with_static else Listed(made.samples)
 
@@ -128,9 +134,15 @@ class Stored(Dataset):
             WINDOWS,
             Mark.INCIDENTAL,
         )
+        unlabelled: Absolute | None = setting(
+            None,
+            "A folder of recordings without labels, in any layout and of any length.",
+            Need("the method shared", lambda job: job.method.learns_without_labels),
+            Mark.INCIDENTAL,
+        )
         download: bool = setting(False, "Fetches a dataset that is not found.", Mark.PLACE)
 
-    def open(self, settings: Any, with_static: bool) -> Listed:
+    def open(self, settings: Any, with_static: bool, needs_samples: bool = True) -> Listed:
         samples = (
             _labelled(settings)
             if settings.labels
@@ -142,6 +154,10 @@ class Stored(Dataset):
             static = self._side(self.static, Images, settings)
             if isinstance(static, str) and not settings.static:
                 static = getattr(samples, "originals", None) or static
+        # Recordings that are missing by mistake must not pass for a wish to do without them.
+        is_meant = settings.events_per_class == 0 or (settings.static and self.images_name_classes)
+        if isinstance(samples, str) and is_meant and not (needs_samples or settings.events):
+            samples = Collection([], _nothing)
         if isinstance(samples, str) or isinstance(static, str):
             raise InputError("\n".join(side for side in (samples, static) if isinstance(side, str)))
         if static is None:
@@ -186,6 +202,10 @@ class Stored(Dataset):
             ends = [part[end] for part in parts for end in (0, len(part) // 2, -1)]
             mark = dataset_fingerprint(dataset, lambda: [*map(listed.read, ends)])
         return replace(listed, files=[str(own.file or "")], origin=(f"{own} {own.name}", mark))
+
+
+def _nothing(sample: Sample) -> NoReturn:
+    raise KeyError(sample)
 
 
 def _labelled(settings: Any) -> Collection:

@@ -13,6 +13,10 @@ class Optimisation(Part):
     class Settings(Part.Settings):
         seed: Seed = setting(0, "The seed of the weights, the batches and the subsets.")
         epochs: PositiveInt = setting(300, "The number of passes over the training part.")
+        min_steps: PositiveInt | None = setting(
+            None,
+            "Lengthens the epochs of a small dataset, so that the run has this many full batches.",
+        )
         max_steps: PositiveInt | None = setting(
             None, "Shortens the run, and its schedules with it, to this many steps."
         )

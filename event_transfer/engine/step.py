@@ -48,7 +48,7 @@ class GraphedStep(Step):
     """It replays a step as a CUDA graph, which takes one launch in place of hundreds.
 
     Batches are named tuples whose tensors keep their shapes. A graph reads and writes fixed
-    addresses, so the next call overwrites the outcome.
+    addresses, so the next call overwrites the outcome. If a field comes or goes, it records anew.
     """
 
     def __init__(self, *arguments: Any) -> None:
@@ -57,12 +57,12 @@ class GraphedStep(Step):
         self._lr = torch.zeros((), device=device)
         for group in self.optimiser.param_groups:
             group.update(lr=self._lr, capturable=True)
-        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-        self._calls = 0
+        self._stream, self._calls, self._given = torch.cuda.Stream(device), 0, list[bool]()
 
     def __call__(self, batch: Any, lr: float) -> Outcome:
         self._lr.fill_(lr)
-        self._calls += 1
+        given = [x is not None for x in batch]
+        self._calls, self._given = self._calls + 1 if given == self._given else 1, given
         with torch.cuda.device(self.runtime.device):
             if self._calls <= _WARM_UP:
                 return self._warm_up(batch)
@@ -85,5 +85,6 @@ class GraphedStep(Step):
     def _capture(self, batch: Any) -> None:
         """Record a step. Nothing runs until the replay."""
         self._batch = batch._make(x.clone() if isinstance(x, Tensor) else x for x in batch)
+        self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(self._graph, stream=self._stream):
             self._outcome = self._take(self._batch)

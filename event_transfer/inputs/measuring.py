@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from event_transfer.data.cache import BadFiles, Conversion, Loaded, load
-from event_transfer.data.collection import Collection
+from event_transfer.data.collection import Collection, Sample
 from event_transfer.data.recordings.events import EVENT, Recording
 from event_transfer.data.recordings.hot_pixels import MOST, common_hot_pixels, hot_pixels_of
 from event_transfer.data.recordings.sensors import SPAN, common_sensor, span_of
 from event_transfer.data.recordings.view import Pixels
-from event_transfer.errors import some
+from event_transfer.data.windows.store import pieces_of
+from event_transfer.errors import OutOfOrder, some
 
 _CLIPS_TRIED = 12  # to find hot pixels
 
@@ -45,6 +46,22 @@ def survey_lines(recordings: Collection, hot_pixels: Pixels) -> list[str]:
 def duration_of(recording: Recording) -> float:
     times = recording.events["t"]
     return float(times[-1] - times[0]) / 1e6 if len(times) else 0.0
+
+
+def longest_duration(recordings: Collection) -> float:
+    """Return the seconds of the longest recording. Files are read in pieces."""
+
+    def duration(sample: Sample) -> float:
+        try:
+            pieces = (one for one in pieces_of(recordings, sample) if isinstance(one, Recording))
+            ends = [time for piece in pieces for time in piece.events["t"][[0, -1]]]
+            return float(ends[-1] - ends[0]) / 1e6 if ends else 0.0
+        except OutOfOrder:  # a clip can be sorted whole
+            return duration_of(recordings.read(sample))
+
+    conversion = Conversion(float, (), "float64", "durations")
+    found = load(replace(recordings, read=duration), conversion, "measuring recordings")
+    return float(found.values.max())
 
 
 def find_hot_pixels(recordings: Collection, sensor: tuple[int, int]) -> Pixels:

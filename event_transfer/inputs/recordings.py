@@ -12,9 +12,14 @@ from event_transfer.data.cache import Conversion, Converted, Loaded, load
 from event_transfer.data.collection import Collection, Sample
 from event_transfer.data.examples import Examples
 from event_transfer.data.formats import READERS, read_recording
-from event_transfer.data.recordings.activity import limits_below
+from event_transfer.data.recordings.activity import limits_below, usual_limits
 from event_transfer.data.recordings.events import Recording
-from event_transfer.data.recordings.preprocessing import UNKNOWN_FRAMING, Preprocessing, are_counts
+from event_transfer.data.recordings.preprocessing import (
+    UNKNOWN_CLIPS,
+    UNKNOWN_FRAMING,
+    Preprocessing,
+    are_counts,
+)
 from event_transfer.data.recordings.sensors import check_camera, span_of
 from event_transfer.data.windows.cutting import cut_windows, usual_window
 from event_transfer.data.windows.intervals import BACKGROUND
@@ -25,6 +30,7 @@ from event_transfer.inputs.base import Input
 from event_transfer.inputs.measuring import (
     duration_of,
     find_hot_pixels,
+    longest_duration,
     measure_sensor,
     name_of,
     survey_lines,
@@ -74,6 +80,11 @@ class Recordings(Input):
             "area", "`published` makes frames as He et al. do, which loses events."
         )
         binary: bool = setting(False, "Sets a cell of a frame to 1 if it has any event.")
+        normalise: bool = setting(
+            False,
+            "Centres and magnifies each sample's activity, and divides by its level, so that "
+            "place, distance and event rate hardly matter.",
+        )
         window: Seconds = setting(
             None,
             "Cuts long recordings into windows of this duration, such as `200ms`. With `labels`, "
@@ -90,6 +101,10 @@ class Recordings(Input):
             _AREA_FRAMING,
         )
 
+    def fixed(self) -> dict[str, tuple[Any, str]]:
+        whole = (False, "binary frames have no values but 0 and 1")
+        return {"normalise": whole} if self.settings.binary else {}
+
     def unmeasured(self) -> set[str]:
         settings = self.settings
         left = {
@@ -103,11 +118,13 @@ class Recordings(Input):
             "sensor": lambda: measure_sensor(self._readable(samples)),
             "window": lambda: usual_window(samples),
         }
-        return {name: measures[name]() for name in self.unmeasured()}
+        return {name: measures[name]() for name in self.unmeasured() if samples.samples}
 
     def preprocessing(self, samples: Collection | None) -> Any:
         settings, needed = self.settings, dict(samples.preprocessing if samples else {})
-        if (roi := settings.roi) and settings.sensor != "extent":
+        if (roi := settings.roi) and settings.sensor == "auto":
+            raise InputError("roi is a region of the sensor: give that too, as --set sensor=WxH")
+        if roi and settings.sensor != "extent":
             if (np.add(roi[:2], roi[2:]) > settings.sensor).any():
                 raise InputError(
                     f"roi = {list(roi)} is a left, a top, a width and a height, and does not fit "
@@ -115,9 +132,9 @@ class Recordings(Input):
                 )
             needed["roi"] = roi
         can_mask = settings.sensor != "extent" and settings.framing == "area"
-        if samples and settings.mask_hot_pixels and can_mask:
+        if samples and samples.samples and settings.mask_hot_pixels and can_mask:
             needed["hot_pixels"] = find_hot_pixels(self._readable(samples), settings.sensor)
-        names = "time_steps", "size", "sensor", "framing", "binary", "window"
+        names = "time_steps", "size", "sensor", "framing", "binary", "normalise", "window"
         return Preprocessing(**{name: getattr(settings, name) for name in names}, **needed)
 
     def with_parts(self, inputs: Loaded) -> Loaded:
@@ -129,6 +146,10 @@ class Recordings(Input):
     def fitted(self, preprocessing: Any, train: Examples) -> Any:
         if train.source.facts["uncounted"].any():
             return replace(preprocessing, transform=preprocessing.transform or UNKNOWN_FRAMING)
+        if not train:
+            activity = usual_limits(preprocessing.time_steps, preprocessing.size)
+            clip_seconds = None if preprocessing.window else UNKNOWN_CLIPS
+            return replace(preprocessing, activity=activity, clip_seconds=clip_seconds)
         shown = np.flatnonzero(np.array(train.classes)[train.labels] != BACKGROUND)
         frames = train.source.values[train.rows[shown[:: len(shown) // _FRAMES_TRIED + 1]]]
         sensor = preprocessing.roi[2:] if preprocessing.roi else preprocessing.sensor
@@ -148,7 +169,11 @@ class Recordings(Input):
 
     def _readable(self, samples: Collection) -> Collection:
         """Recordings that are to be cut may be too long to be read whole."""
-        return stored(samples) if self.settings.window or samples.intervals else samples
+        is_cut = self.settings.window or samples.intervals
+        is_unlabelled = samples.samples and not samples.samples[0].label
+        if is_cut or (is_unlabelled and longest_duration(samples) > UNKNOWN_CLIPS[1]):
+            return stored(samples)
+        return samples
 
     @staticmethod
     def _load(preprocessing: Any, samples: Collection) -> Loaded:
@@ -158,11 +183,12 @@ class Recordings(Input):
                 return Converted(frames, placed.strays, seconds=duration_of(placed))
             return Converted(frames, uncounted=not are_counts(placed))
 
-        if preprocessing.window:
+        if preprocessing.window and samples.samples:
             samples = cut_windows(samples, preprocessing)
         shape = (preprocessing.time_steps, 2, preprocessing.size, preprocessing.size)
         conversion = Conversion(convert, shape, "float32", repr(preprocessing))
-        return load(samples, conversion, "framing recordings")
+        loaded = load(samples, conversion, "framing recordings")
+        return replace(loaded, finish=preprocessing.finished)
 
     @classmethod
     def _load_new(
@@ -186,6 +212,6 @@ class Recordings(Input):
             return cls._load(preprocessing, replace(samples, read=read, files=[]))
         finally:
             # Another camera is also the cause of events that lie outside the sensor.
-            if len(spans) == len(samples.samples):
+            if len(spans) == len(samples.samples) and preprocessing.sensor != "auto":
                 found = np.array([spans[sample] for sample in samples.samples])
                 check_camera(preprocessing.sensor, found, partial(name_of, samples))

@@ -1,4 +1,4 @@
-"""List what a user gives to be predicted: files, folders, arrays, images or a dataset."""
+"""List what a user gives without labels: files, folders, arrays, images or a dataset."""
 
 import os
 from collections.abc import Callable, Container, Iterable, Mapping
@@ -52,6 +52,17 @@ def unlabelled(given: Any, kind: type[Input], check_file: Callable[[str], None])
         return kind.read(sample.id)
 
     return Collection([Sample(name, "") for name in values], read)
+
+
+def unlabelled_recordings(path: Path) -> Collection:
+    """List a file, or all recordings below a folder. The names of its folders mean nothing."""
+    if not path.exists():
+        raise InputError(f"{path}: the unlabelled recordings are not there")
+    root = path if path.is_dir() else path.parent
+    samples = [Sample(file.relative_to(root).as_posix(), "") for file in _files(path, READERS)]
+    found = Collection.of_files(root, samples, read_recording)
+    assert found is not None
+    return found
 
 
 def _files(path: Path, suffixes: Container[str]) -> list[Path]:

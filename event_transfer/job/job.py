@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
+from event_transfer.data.splits.prepare import Selection
 from event_transfer.datasets import DATASETS, Dataset, Listed
 from event_transfer.engine.settings import Hardware, Optimisation
 from event_transfer.errors import InputError, unknown
 from event_transfer.inputs import Input
+from event_transfer.inputs.unlabelled import unlabelled_recordings
 from event_transfer.job.schema import Choice, names_of, readers_of
 from event_transfer.methods import Method
 from event_transfer.methods.teaching import Teaching
@@ -60,6 +62,18 @@ class Job:
     def own_parts(self) -> dict[str, Own]:
         return {name: value for name, value in self.config if isinstance(value, Own)}
 
+    @property
+    def films_widely(self) -> bool:
+        return self.reads("camera") in ("auto", "wide")
+
+    def selection(self) -> Selection:
+        """Return what decides the split and the classes."""
+        from_images = "none"
+        if self.method.learns_without_labels:
+            is_open = self.dataset.images_name_classes and self.films_widely
+            from_images = "all" if is_open else "recorded"
+        return self.config.pick(Selection, filmed=self.dataset.filmed, from_images=from_images)
+
     def reads(self, name: str) -> Any:
         """Return a setting's value, or None if the job does not read it."""
         return None if name in self.unread else getattr(self.config, name)
@@ -71,6 +85,10 @@ class Job:
                 f"{self.config.recipe} has no recordings to transfer to, so its method must be "
                 "baseline or another one without a static stream"
             )
+        if self.config.events_per_class == 0 and not self.method.learns_without_labels:
+            raise InputError(
+                f"{self.label} needs labelled samples: events_per_class = 0 is for shared alone"
+            )
         if self.method.needs_teacher and not self.config.teacher:
             raise InputError(f"{self.label} needs a teacher: give --teacher")
 
@@ -80,7 +98,12 @@ class Job:
 
     def open(self) -> Listed:
         """List the data. Only now can it be told whether the settings of the split do anything."""
-        listed = self.dataset.open(self.config, self.method.uses_static)
+        method = self.method
+        listed = self.dataset.open(
+            self.config, method.uses_static, not method.learns_without_labels
+        )
+        if folder := self.reads("unlabelled"):
+            listed = listed._replace(unlabelled=unlabelled_recordings(folder))
         idle = self.problem.idle_cuts(listed.samples)
         if not listed.samples.has_twins:
             idle["protocol"] = "datasets whose recordings may have twins among the images"

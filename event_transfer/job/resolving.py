@@ -14,7 +14,7 @@ from event_transfer.own import OWN, Own, as_own, loaded
 from event_transfer.runs import Run, read_weights
 
 _BOUND = ["model", "size", "norm", "width", "spiking", "neuron", "tau", "threshold", "surrogate"]
-_BOUND += ["levels", "time_steps", "framing", "binary", "window", "roi"]
+_BOUND += ["levels", "time_steps", "framing", "binary", "normalise", "window", "roi"]
 # Windows come from few recordings, each with its object in one place and at one distance. They are
 # varied more than clips, which takes longer to learn.
 _FOR_WINDOWS = {"shift": 6, "rotate": 10.0, "zoom": 0.2, "epochs": 200}
@@ -40,14 +40,15 @@ def plan(recipe: str, file: ConfigFile, given: Mapping[str, Any]) -> Job:
     from_file = _file_settings(file, given)
     if "epochs" in from_file | dict(given):  # the recipe's limit would cut them short
         from_recipe.pop("max_steps", None)
+    if {"epochs", "max_steps"} & {*from_file, *given}:
+        from_recipe.pop("min_steps", None)
     method = _method(from_recipe | from_file | dict(given))
     if file.is_saved and "method" in given:
         from_file = _for_method(from_file, given["method"], method, from_recipe)
     inherited = _inherited((from_file | dict(given)).get("init"))
-    cuts = any((inherited | from_file | dict(given)).get(name) for name in ("window", "labels"))
-    if cuts and recipe == "folder":
+    if recipe == "folder" and _has_labelled_windows(inherited | from_file | dict(given)):
         from_recipe |= _FOR_WINDOWS
-    values = from_recipe | inherited | dict(method.defaults) | from_file | dict(given)
+    values = from_recipe | dict(method.defaults) | inherited | from_file | dict(given)
     if values["recipe"] != recipe:
         raise InputError(
             f"{file.path or 'the setting recipe'} is for {values['recipe']}, not {recipe}"
@@ -78,6 +79,12 @@ def saved_job(run: Run, **given: Any) -> Job:
     return Job(config, METHODS.get(config.method, stand_in))
 
 
+def _has_labelled_windows(chosen: Mapping[str, Any]) -> bool:
+    is_photos_alone = chosen.get("static") and not (chosen.get("events") or chosen.get("data"))
+    is_unlabelled = is_photos_alone or str(chosen.get("events_per_class")) == "0"
+    return bool(chosen.get("labels") or (chosen.get("window") and not is_unlabelled))
+
+
 def _inherited(init: Any) -> dict[str, Any]:
     """Return the settings of an earlier run that its weights are bound to."""
     if not isinstance(init, str | os.PathLike):
@@ -85,7 +92,7 @@ def _inherited(init: Any) -> dict[str, Any]:
     path = Path(init).expanduser()
     run = Run.open(path.parent if path.is_file() else path)
     described = read_weights(run.weights)[1]["model"]
-    saved = run.read("config.json") | described
+    saved = read_config(run.path / "config.json").settings | described
     saved["model"] = saved["model"] if described["name"] == OWN else described["name"]
     return {name: saved[name] for name in _BOUND if saved.get(name) is not None}
 

@@ -95,4 +95,6 @@ def validated(kind: Any, values: Mapping[str, Any], origins: Mapping[str, object
 def first_change(before: Mapping[str, Any], now: Mapping[str, Any]) -> tuple[str, Any] | None:
     """Return the first setting that differs, and its old value. A missing one had its default."""
     before = Config.model_construct().model_dump(mode="json") | dict(before)
+    if isinstance(before["camera"], bool):  # as format 1 has it
+        before["camera"] = "fitted" if before["camera"] else "off"
     return next(((n, before.get(n)) for n, value in now.items() if before.get(n) != value), None)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal
 
+from event_transfer.data.filming.camera import Kind
 from event_transfer.engine.task import Task
 from event_transfer.models import Network
 from event_transfer.problems import Problem
@@ -18,13 +19,15 @@ class Method(Task):
     only `self.model` is saved.
 
     `defaults` changes other settings' defaults, and `fixed` has those that cannot be changed.
-    `streams` is the number of batches that the network runs on in a step.
+    `streams` is the number of batches that the network runs on in a step. A method that
+    `learns_without_labels` takes batches that have no labelled recording, or unlabelled ones.
     """
 
     defaults: ClassVar[Mapping[str, Any]] = {}
     fixed: ClassVar[Mapping[str, Any]] = {}
     needs_teacher: ClassVar[bool] = False
     uses_static: ClassVar[bool] = False
+    learns_without_labels: ClassVar[bool] = False
     streams: ClassVar[int] = 1
 
     class Settings(Part.Settings):
@@ -55,8 +58,10 @@ class PairedMethod(Method):
         channel: Literal["value", "red", "green", "blue"] = setting(
             "value", "What is kept of a colour image: the V of HSV, or one colour."
         )
-        camera: bool = setting(
-            False, "Films the images with a fitted camera, in place of repeating them."
+        camera: Annotated[Kind, switch("auto", "off")] = setting(
+            "off",
+            "Films the images, in place of repeating them. `auto`, or true, adapts to the "
+            "recordings. `wide` ignores them, and `fitted` gives all films their common motion.",
         )
         sliding: Annotated[
             Literal["cubic", "switch", "never", "time-mix"], switch("cubic", "never")

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, model_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, model_validator
 from torch import Tensor, nn
 
 from event_transfer.analysis.confusion import Confusion
@@ -46,7 +46,7 @@ class Problem(Part, ABC):
         split: Literal["samples", "classes"] = setting(
             "samples", "`classes` tests on the last classes, in few-shot episodes."
         )
-        test_share: Annotated[float, Field(gt=0, lt=1)] = setting(
+        test_share: Share = setting(
             0.1, "The share of each class that is cut for testing, if the dataset has no test part."
         )
         val_share: Share = setting(0.0, "The share that is cut for validation in the same way.")
@@ -119,7 +119,7 @@ class Problem(Part, ABC):
         """Return the batches of a run. `pictures` are a teacher's, if it has one."""
 
     @abstractmethod
-    def draw_data(self, data: PairedData, count: int, path: Path) -> None:
+    def draw_data(self, loader: Loader, count: int, path: Path) -> None:
         """Save a figure of some training samples."""
 
     # Training and scoring

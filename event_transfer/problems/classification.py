@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt
 from torch import Tensor
 
 from event_transfer.analysis.confusion import Confusion
@@ -50,7 +50,7 @@ class Classification(Problem):
     alphas: ClassVar = ALPHAS
 
     class Settings(Problem.Settings):
-        events_per_class: PositiveInt | None = setting(
+        events_per_class: NonNegativeInt | None = setting(
             None, "Trains on this many labelled samples of each class, and validates on none."
         )
         balanced: bool = setting(False, "Draws each class equally often.")
@@ -79,7 +79,7 @@ class Classification(Problem):
     def check_data(self, data: PairedData) -> None:
         if len(data.classes) < 2:
             found = f"only {data.classes[0]}" if data.classes else "none"
-            where = data.test.collection.root or "the dataset"
+            where = (data.train or data.static or data.test).collection.root or "the dataset"
             raise InputError(f"{where}: training needs 2 classes or more; found {found}")
 
     def class_names(self, data: PairedData) -> list[str]:
@@ -109,12 +109,13 @@ class Classification(Problem):
         )
         own = OwnTransforms.of(loaded(settings.augment, "augment"), data, preprocessing, pictures)
         drawn = settings.pick(Sampling), settings.pick(Augmentation)
-        return PairedLoader(data, *drawn, sliding, device, pictures, own)
+        return PairedLoader(data, *drawn, sliding, device, pictures, own, preprocessing)
 
-    def draw_data(self, data: PairedData, count: int, path: Path) -> None:
-        if data.train.are_images:
+    def draw_data(self, loader: Loader, count: int, path: Path) -> None:
+        assert isinstance(loader, PairedLoader)
+        if loader.data.train.are_images:
             raise InputError(f"{self.settings.recipe} has no recordings to draw")
-        draw_pairs(data, count, path)
+        draw_pairs(loader, count, path)
 
     def criterion(self) -> TETLoss:
         if self.settings.loss == "tet":

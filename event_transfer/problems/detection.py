@@ -106,8 +106,8 @@ class Detection(Problem):
         drawn = self.settings.pick(Sampling, balanced=False), self.settings.pick(Augmentation)
         return BoxLoader(data, *drawn, device, self.settings.crop, taught=pictures is not None)
 
-    def draw_data(self, data: PairedData, count: int, path: Path) -> None:
-        draw_boxes(data.train, count, path)
+    def draw_data(self, loader: Loader, count: int, path: Path) -> None:
+        draw_boxes(loader.data.train, count, path)
 
     def criterion(self) -> DetectionLoss:
         return DetectionLoss()

@@ -122,8 +122,16 @@ class Run:
 
     @property
     def is_scored(self) -> bool:
-        """A finished run is scored, unless `save_run` made it without any data."""
+        """A finished run is scored, unless it had no test samples."""
         return self.is_finished and "test_recordings" in self.summary
+
+    @property
+    def how_to_score(self) -> str:
+        return (
+            f"{self.path} has no score of its own, since it had nothing to test on. For one, put "
+            f"labelled samples in class folders, and run: event-transfer evaluate {self.path} "
+            "--events DIR"
+        )
 
     @property
     def test_accuracy(self) -> float:
@@ -136,7 +144,7 @@ class Run:
         """The score is on the test part, unless the run was asked for the validation part."""
         summary = self.summary
         if not self.is_scored:
-            raise InputError(f"{self.path} has no score of its own: evaluate it on your data")
+            raise InputError(self.how_to_score)
         tested = any(summary.get(summary_key("test", key)) is not None for key in _MEASURES)
         part = "test" if tested else "val"
         keys = {name: summary_key(part, name) for name in (*_MEASURES, *_DETAILS, "recordings")}

@@ -30,7 +30,13 @@ def record_data(run: Run, data: RunData | None, earlier: Run | None) -> None:
         splits["static"] = {"train": pairs.static.ids if pairs.static else []}
         splits[data.job.input.side] = {part: getattr(pairs, part).ids for part in PARTS}
         seen["spans"] = _spans(pairs.train, pairs.val)
-    for lesson in _lessons(earlier) if earlier else ():
+    lessons = lessons_of(earlier) if earlier else []
+    if data and (unlabelled := data.pairs.unlabelled):
+        splits["events"]["unlabelled"] = unlabelled.ids
+        spans = _spans(unlabelled.where(np.zeros(0, int)), unlabelled)
+        digests = unlabelled.digests.tolist()
+        lessons.append(_lesson(run, data.unlabelled_preprocessing, digests, [], spans))
+    for lesson in lessons:
         seen.setdefault("earlier", []).append(lesson)
         seen["frames"] = [*seen["frames"], *lesson["digests"]]
         seen["pictures"] = [*seen["pictures"], *lesson["pictures"]]
@@ -44,7 +50,7 @@ def without_seen(data: RunData, earlier: Run | None) -> RunData:
     """Return the data without the validation and test samples that earlier runs learned from."""
     if earlier is None:
         return data
-    pairs, lessons = data.pairs, _lessons(earlier)
+    pairs, lessons = data.pairs, lessons_of(earlier)
     for part in ("val", "test"):
         if not (examples := getattr(pairs, part)):
             continue
@@ -85,17 +91,22 @@ def _spans(train: Examples, val: Examples) -> Spans:
     return dict(found)
 
 
-def _lessons(run: Run) -> list[dict[str, Any]]:
-    """Return what a run's network learned from, with one entry for each run that shaped it."""
+def lessons_of(run: Run) -> list[dict[str, Any]]:
+    """Return what a run's network learned from, with one entry for each run that shaped it.
+
+    A run's unlabelled recordings have an entry of their own.
+    """
     seen = run.read("seen.json")
-    lesson = {
-        "run": str(run.path),
-        "preprocessing": asdict(saved_preprocessing(run)),
-        "digests": seen["train"] + seen["val"] if "train" in seen else seen["frames"],
-        "pictures": seen["pictures"],
-        "spans": seen.get("spans", {}),
-    }
-    return [*seen.get("earlier", []), lesson]
+    digests = seen["train"] + seen["val"] if "train" in seen else seen["frames"]
+    learned = digests, seen["pictures"], seen.get("spans", {})
+    return [*seen.get("earlier", []), _lesson(run, saved_preprocessing(run), *learned)]
+
+
+def _lesson(
+    run: Run, preprocessing: Any, digests: list[int], pictures: list[str], spans: Spans
+) -> dict[str, Any]:
+    prepared = {"run": str(run.path), "preprocessing": asdict(preprocessing)}
+    return prepared | {"digests": digests, "pictures": pictures, "spans": spans}
 
 
 def _is_seen(

@@ -24,20 +24,24 @@ def introduce(run: Run, data: RunData, loader: Loader, runtime: Runtime, task: T
     model = getattr(config.model, "name", config.model)
     for note in pairs.notes:
         say(f"note: {note}")
-    say(
-        f"{len(data.classes)} class{'es' * (len(data.classes) > 1)}; "
-        f"{'simulated ' if data.simulated else ''}{data.noun}: "
-        f"{len(pairs.train):,} to train, {len(pairs.val):,} to validate, "
-        f"{len(pairs.test):,} to test"
-        + (f"; {len(pairs.static):,} static images" if pairs.static else "")
-    )
+    counts = [f"{len(data.classes)} class{'es' * (len(data.classes) > 1)}"]
+    if pairs.train or pairs.test:
+        counts.append(
+            f"{'simulated ' if data.simulated else ''}{data.noun}: {len(pairs.train):,} to train, "
+            f"{len(pairs.val):,} to validate, {len(pairs.test):,} to test"
+        )
+    if pairs.unlabelled:
+        counts.append(f"{len(pairs.unlabelled):,} unlabelled {pairs.unlabelled.noun}")
+    if pairs.static:
+        counts.append(f"{len(pairs.static):,} static images")
+    say("; ".join(counts))
     say(
         f"{job.label} on {model}{'' if config.spiking else ' as an ANN'}, "
         f"T = {config.time_steps}, {config.size} px; "
         f"{loader.steps:,} steps of {loader.batch_size}, into {run.path}"
     )
     if loader.camera:
-        say(f"camera fitted: one motion explains {loader.camera.explained:.0%} of the recordings")
+        say(str(loader.camera))
     say(str(runtime) + (f", in {ranks.count} ranks" if ranks.count > 1 else ""))
     if layers := len(task.model.backbone.recomputed):
         say(f"to fit the batch, the backward pass recomputes {layers} of the network's layers")

@@ -43,6 +43,7 @@ def record_inputs(run: Run, data: RunData, task: Task) -> None:
     pairs, job = data.pairs, data.job
     marks = {f"{part} {job.input.noun}": _marks(job, getattr(pairs, part)) for part in PARTS}
     marks["static images"] = _marks(job, pairs.static) if pairs.static else {}
+    marks["unlabelled recordings"] = _marks(job, pairs.unlabelled) if pairs.unlabelled else {}
     marks["classes"] = {name: number for number, name in enumerate(data.classes)}
     marks["networks"] = dict(_code(job, task))
     marks["own parts"] = dict(_own_parts(job))

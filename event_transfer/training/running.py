@@ -116,13 +116,15 @@ def complete(run: Run, job: Job, listed: Listed) -> Run:
 def scored(network: Network, data: RunData, device: torch.device) -> dict[str, Any]:
     """Score a model from `load_model`, and return what the summary says of that and of the data."""
     job, pairs, part = data.job, data.pairs, data.job.config.score_on
-    ready_to_score(network, examples := getattr(pairs, part), device, job.config.fused is not False)
-    measures = job.problem.score(network, examples)
+    measures, counts = {}, {}
+    if examples := getattr(pairs, part):
+        ready_to_score(network, examples, device, job.config.fused is not False)
+        measures = job.problem.score(network, examples)
+        counts = {"test_recordings": len(pairs.test), "val_recordings": len(pairs.val)}
     return {
         summary_key("test", job.problem.measure): None,
         **{summary_key(part, name): value for name, value in measures.items()},
-        "test_recordings": len(pairs.test),
-        "val_recordings": len(pairs.val),
+        **counts,
         "input": data.noun,
         **({"split_in_time": True} if is_split_in_time(examples.source.collection, part) else {}),
         "simulated": data.simulated,

@@ -98,7 +98,9 @@ class Analysis:
 
     def landscape(self, points: int = 21, seed: int = 0) -> Landscape:
         """Measure the problem's plain loss around the weights, on a batch of training samples."""
-        batch = self._loader(with_static=False).probe(4 * scoring_batch(self._network))
+        batch = (self._paired or self._loader(with_static=False)).probe(
+            4 * scoring_batch(self._network)
+        )
         fuse_for(self._network, points**2 * batch.inputs[..., 0, 0, 0].numel())
         return measure_landscape(
             self._network,
@@ -134,7 +136,7 @@ class Analysis:
         job = self._job
         if not job.dataset.can_reopen(job.config):
             raise InputError("the run's data was an object, and is not on disk")
-        data = load_data(job, job.dataset.open(job.config, with_static))
+        data = load_data(job, job.open() if with_static else job.dataset.open(job.config, False))
         if data.classes != self._network.class_names:
             raise InputError(f"the data now has other classes than the run: {some(data.classes)}")
         return data.loader(self._device)
@@ -151,9 +153,9 @@ class Analysis:
         labels = self._examples.labels[chosen]
         domains = {self._job.input.noun: (self._frames(chosen), torch.from_numpy(labels))}
         if self._paired:
-            static, pictured = self._paired.static_frames(labels)
-            name = "static images, filmed" if self._job.config.camera else "static images"
-            domains[name] = static, torch.from_numpy(pictured)
+            static, rows = self._paired.static_frames(labels)
+            name = "static images, filmed" if self._paired.camera else "static images"
+            domains[name] = static, torch.from_numpy(self._paired.data.static.labels[rows])
         return domains
 
     def _look(self, frames: Tensor, layer: str, file: str | int, label: str) -> Look:

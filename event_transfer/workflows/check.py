@@ -11,6 +11,7 @@ from event_transfer.data.collection import Collection
 from event_transfer.datasets import Listed
 from event_transfer.errors import InputError
 from event_transfer.inputs.images import load_channel
+from event_transfer.inputs.measuring import longest_duration
 from event_transfer.job import resolve
 from event_transfer.training.data import RunData, load_data
 from event_transfer.workflows.own_loop import load_pairs
@@ -33,11 +34,12 @@ def check_data(
     job = resolve(recipe, config, settings)
     job.check_method()
     try:
-        samples, static = job.open()
+        samples, static, unlabelled = job.open()
     except BadFiles as bad:  # labels, without which there is nothing to count
         return Findings(None, [], list(bad.problems.values()))
     notes = samples.notes + (static.notes if static else [])
     problems: list[str] = []
+    has_samples = bool(samples.samples)
 
     def readable(collection: Collection, read: Callable[[Collection], object]) -> Collection:
         try:
@@ -59,14 +61,17 @@ def check_data(
         static = static and readable(
             static, lambda images: load_channel(images, job.config.size, job.config.channel)
         )
-        if not samples.samples or (static and not static.samples):
+        if unlabelled:
+            unlabelled = readable(unlabelled, longest_duration)
+        sides = (samples if has_samples else None), static, unlabelled
+        if any(side and not side.samples for side in sides):
             return Findings(None, notes, problems)
-        data = load_data(job, Listed(samples, static))
+        data = load_data(job, Listed(samples, static, unlabelled))
     except InputError as error:
         return Findings(None, notes, [*problems, str(error)])
-    return Findings(
-        data, data.pairs.notes, problems, data.job.input.survey(samples, data.preprocessing)
-    )
+    surveyed = samples if samples.samples else unlabelled or samples
+    survey = data.job.input.survey(surveyed, data.preprocessing)
+    return Findings(data, data.pairs.notes, problems, survey)
 
 
 def show_data(recipe: str, out: Path, rows: int, **settings: Any) -> None:
@@ -75,5 +80,5 @@ def show_data(recipe: str, out: Path, rows: int, **settings: Any) -> None:
         raise InputError(f"--out must end in .png, .pdf, .svg or .jpg; got {out}")
     if out.exists():
         raise InputError(f"{out} already exists: choose another --out")
-    data = load_pairs(recipe, **settings | {"device": "cpu"}).origin
-    data.job.problem.draw_data(data.pairs, rows, out)
+    loader = load_pairs(recipe, **settings | {"device": "cpu"})
+    loader.origin.job.problem.draw_data(loader, rows, out)

@@ -22,11 +22,11 @@ from event_transfer.runs import Run
 from event_transfer.runs.claiming import check_free
 from event_transfer.training.narration import saying_how_to_go_on
 from event_transfer.training.running import train_in_place
-from event_transfer.workflows.variants import Plan, check_data_differs, plan_variants
+from event_transfer.workflows.variants import Plan, check_data_differs, check_scored, plan_variants
 
 _LOCKS = ".locks"  # it also marks a folder as a comparison's
 _IDENTITY = "variant.json"
-_INPUTS = {name: name for name in ("recordings", "images", "labels")}
+_INPUTS = {name: name for name in ("recordings", "images", "unlabelled recordings", "labels")}
 _INPUTS["network files"] = "code or objects of your own, or another teacher"
 _INPUTS["imports"] = "code in the modules that your files import"
 
@@ -55,6 +55,7 @@ def compare(
     file, settings = read_config(config), normalised(settings.items())
     listed = [normalised(variant.items()) for variant in variants] or file.variants
     plans = plan_variants(recipe, file, settings, normalised((vary or {}).items()), listed)
+    check_scored(plans[0].job)
     check_data_differs(plans)
     # Variants that do the same work share the runs of the first of them.
     doing = {plan.work: plan for plan in reversed(plans)}

@@ -1,22 +1,26 @@
 """Score a saved run."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from event_transfer.data.collection import Collection
 from event_transfer.data.examples import Examples
+from event_transfer.data.recordings.preprocessing import UNKNOWN_CLIPS
 from event_transfer.data.splits.unseen import own_rows, unseen_rows
 from event_transfer.data.twins.pairing import is_training
 from event_transfer.engine.runtime import choose_device
 from event_transfer.engine.scoring import ready_to_score
 from event_transfer.errors import InputError
 from event_transfer.inputs.images import load_channel
-from event_transfer.inputs.measuring import stray_notes
+from event_transfer.inputs.measuring import longest_duration, stray_notes
 from event_transfer.job import Job, saved_job
 from event_transfer.models import Network
 from event_transfer.progress import say
 from event_transfer.runs import Run
-from event_transfer.training.lessons import seen_in
+from event_transfer.settings import seconds
+from event_transfer.training.lessons import lessons_of, seen_in
 from event_transfer.training.saved_model import load_model
 from event_transfer.workflows.timelines import Timelines
 
@@ -38,7 +42,8 @@ def evaluate(
 
     Of `events`, the test part is scored if there is one, less whatever training has seen. `sensor`
     is their camera's (width, height), where it is not the run's and the files do not state it.
-    `model` is the run's network, if it is your own. `binary` is as for `load_model`.
+    `model` is the run's network, if it is your own. `binary` is as for `load_model`. With a
+    `window`, the recordings are cut into windows of that length, each of which is scored.
 
     Return `accuracy` in 0..1, the number of `recordings`, whether they are `simulated`, and the
     run's `twins`. A detector has `map`, `map50`, `precision50`, `recall50`, the number of `boxes`
@@ -59,12 +64,12 @@ def evaluate(
         timelines = Timelines(network.to(target), samples, sensor, window, stride, threshold)
         about = {"simulated": job.dataset.is_simulated(samples), "twins": folder.summary["twins"]}
         return timelines.score(folder.read("seen.json")) | about
-    if (window, stride, threshold) != (None, None, None):
-        raise InputError("window, stride and threshold are for timelines: give their --labels")
+    if (stride, threshold) != (None, None):
+        raise InputError("stride and threshold are for timelines: give their --labels")
     if events is not None:
-        job, examples = other_examples(folder, network, events, sensor)
-    elif sensor:
-        raise InputError("--sensor is the camera of other recordings: name them with --events")
+        job, examples = other_examples(folder, network, events, sensor, window)
+    elif sensor or window:
+        raise InputError("--sensor and --window are for other recordings: name them with --events")
     else:
         job, examples = saved_job(folder), own_examples(folder, network, "test")
     ready_to_score(network, examples, target, job.config.fused is not False)
@@ -82,7 +87,9 @@ def own_examples(run: Run, network: Network, part: str) -> Examples:
     """Return that part of the run's own data."""
     job = saved_job(run)
     ids = run.read("splits.json")[job.input.side][part]
-    if not (ids and job.dataset.can_reopen(job.config)):
+    if not ids:
+        raise InputError(run.how_to_score)
+    if not job.dataset.can_reopen(job.config):
         raise InputError(
             f"{run.path} was trained on a dataset object, so its {part} part is not on disk: "
             "name the data to score with --events"
@@ -93,22 +100,36 @@ def own_examples(run: Run, network: Network, part: str) -> Examples:
 
 
 def other_examples(
-    run: Run, network: Network, source: Any, sensor: tuple[int, int] | None
+    run: Run, network: Network, source: Any, sensor: tuple[int, int] | None, window: Any = None
 ) -> tuple[Job, Examples]:
     """Return the samples of `source` that training has not seen, and the job that reads them."""
     trained = saved_job(run)
     job = _job_for(run, source, labels=None)
     samples = job.dataset.open(job.config, False).samples
-    inputs = job.input.load_new(network.preprocessing, samples, sensor)
+    preprocessing = _windowed(network.preprocessing, samples, window)
+    inputs = job.input.load_new(preprocessing, samples, sensor)
     for note in samples.notes + stray_notes(inputs):
         say(f"note: {note}")
     static = partial(_static_examples, run, trained, network.class_names)
     seen = run.read("seen.json")
     # Earlier runs may have framed or cut the same samples in another way.
-    is_known = seen_in(seen.get("earlier", []), Examples.of(inputs), job, network.preprocessing)
+    lessons = seen.get("earlier", []) if preprocessing is network.preprocessing else lessons_of(run)
+    is_known = seen_in(lessons, Examples.of(inputs), job, preprocessing)
     seen["frames"] += inputs.digests[is_known].tolist()
     rows = unseen_rows(inputs, seen, static, job.config.split, job.config.protocol)
     return job, job.problem.to_score(inputs, rows, network.class_names)
+
+
+def _windowed(preprocessing: Any, samples: Collection, window: Any) -> Any:
+    """Return the preprocessing with that window. A run that knows no clips has a default."""
+    if window is None and getattr(preprocessing, "clip_seconds", None) == UNKNOWN_CLIPS:
+        if longest_duration(samples) <= UNKNOWN_CLIPS[1]:
+            return preprocessing
+        window = UNKNOWN_CLIPS[0]
+        say(f"note: the recordings are long, and are cut into windows of {window:g} s")
+    if window is None:
+        return preprocessing
+    return replace(preprocessing, window=preprocessing.window_for(seconds(window, "window")))
 
 
 def _job_for(run: Run, source: Any, labels: Any) -> Job:

@@ -13,7 +13,7 @@ from event_transfer.data.recordings.activity import shows_something
 from event_transfer.data.recordings.columns import from_chunk
 from event_transfer.data.recordings.events import EVENT, Recording, as_chunk
 from event_transfer.data.windows.intervals import BACKGROUND
-from event_transfer.data.windows.rolling import RollingWindows
+from event_transfer.data.windows.rolling import GrowingWindows, RollingWindows
 from event_transfer.engine.runtime import choose_device
 from event_transfer.engine.scoring import scoring_batch
 from event_transfer.errors import InputError
@@ -49,7 +49,9 @@ class WindowReader:
         """Return the windows for a recording or a stream that begins with `first`."""
         shape = self.preprocessing.time_steps, self.preprocessing.size, self.preprocessing.size
         times = (max(round(time * 1e6), 1) for time in (self.window, self.stride))
-        return RollingWindows(self.preprocessing.view(first), shape, *times)
+        is_unknown = self.preprocessing.sensor == "auto" and not first.sensor
+        kind = GrowingWindows if is_unknown else RollingWindows
+        return kind(self.preprocessing.view(first), shape, *times)
 
     @torch.no_grad()
     def chances(self, counts: np.ndarray, side: tuple[int, int]) -> np.ndarray:
@@ -58,7 +60,8 @@ class WindowReader:
         chances = np.zeros((len(frames), len(self.labels)), np.float32)
         if (active := shows_something(frames, side, self.preprocessing.activity)).any():
             inputs = torch.from_numpy(frames[active]).to(next(self.network.parameters()).device)
-            found = self.network.predict(inputs.transpose(0, 1))[0].float().softmax(1)
+            inputs = self.preprocessing.finished(inputs).transpose(0, 1)
+            found = self.network.predict(inputs)[0].float().softmax(1)
             chances[active, :-1] = found.cpu().numpy()[:, self._classes]
         chances[:, -1] = (1 - chances.sum(1)).clip(0)
         return chances
@@ -127,6 +130,7 @@ class Stream:
                 frames = torch.from_numpy(counts[:, None]).to(
                     next(self._reader.network.parameters())
                 )
+                self._reader.preprocessing.finished(frames.transpose(0, 1))
                 self._reader.network(frames)
 
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from event_transfer.analysis.tables import setting_text
 from event_transfer.config import ConfigFile
 from event_transfer.data.cache import short_hash, stamp
+from event_transfer.data.collection import class_names
 from event_transfer.data.loader import Sampling
 from event_transfer.errors import InputError
 from event_transfer.job import Job, plan
@@ -25,7 +26,7 @@ _FIXED |= {"split", "split_seed", "test_share", "val_share"}
 # These decide what a sample is, so no variant may ignore them.
 _CUTS = {"window", "labels"}
 # Whether these change anything depends on the data.
-_LIMITS = {"epochs", "max_steps", "batch_size", "sensor", "channel", "protocol"}
+_LIMITS = {"epochs", "min_steps", "max_steps", "batch_size", "sensor", "channel", "protocol"}
 _LIMITS |= {"events_per_class", "event_share", "static_share"}
 _LONGEST_NAME = 120
 
@@ -54,8 +55,10 @@ class Plan:
         """Return what makes two runs of a seed the same: the settings and today's files."""
         job, listed = self.job, self.job.open()
         identity = job.essentials("seed")
-        for side, found in zip((job.input.noun, "images"), listed, strict=True):
-            if found:
+        for side, found in zip(
+            (job.input.noun, "images", "unlabelled recordings"), listed, strict=True
+        ):
+            if found and found.samples:
                 identity[side] = short_hash([found.samples, [*map(stamp, found.files)]])
         identity |= job.problem.label_marks(listed.samples)
         own = [part for name, part in sorted(job.own_parts.items()) if name not in job.unread]
@@ -131,6 +134,15 @@ def _check_effects(plans: list[Plan]) -> None:
             )
     if len(plans) > 1 and len({one.work for one in plans}) == 1:
         raise InputError(f"varying {', '.join(plans[0].varied)} changes nothing in these runs")
+
+
+def check_scored(job: Job) -> None:
+    """Refuse data that leaves nothing to compare the variants on."""
+    config, samples = job.config, job.open().samples.samples
+    is_cut = config.window or config.labels or config.split == "classes"
+    can_cut = samples and config.test_share and (is_cut or len(samples) > len(class_names(samples)))
+    if not (can_cut or config.score_on == "val" or any(one.part == "test" for one in samples)):
+        raise InputError("a comparison needs test samples, and these runs would have none")
 
 
 def check_data_differs(plans: list[Plan]) -> None:

@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 from torch.nn.functional import cosine_similarity
 
 from event_transfer import load_pairs, to_frames
-from event_transfer.data.filming.camera import fit_camera
+from event_transfer.data.filming.fitted import fit_camera
 from event_transfer.data.filming.motion import common_motion
 from event_transfer.data.filming.simulator import Simulator
 
@@ -96,7 +96,7 @@ def test_real_nmnist_is_filmed_from_mnist(real):
     every = load_pairs("nmnist", **folders, method="baseline", device="cpu").data.train
     rows = {index: row for row, index in enumerate(loader.data.static.ids)}
     sources = np.array([rows[int(name[-9:-4]) - 1] for name in every.ids])
-    films = loader.camera(loader.data.static.take(sources) / 255, np.random.default_rng(0))
+    films = loader.camera.fitted(loader.data.static.take(sources) / 255, np.random.default_rng(0))
     likeness = cosine_similarity(films.flatten(1), every.take(np.arange(len(every))).flatten(1))
-    assert loader.camera.explained > 0.95
+    assert loader.camera.fitted.explained > 0.95
     assert likeness.mean() > 0.8

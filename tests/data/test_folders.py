@@ -74,9 +74,8 @@ def test_classes_are_joined_by_name_and_the_unmatched_are_listed(tmp_path):
     (tmp_path / "static/Faces_easy").rename(tmp_path / "static/faces easy")
     (tmp_path / "static" / cafe).rename(tmp_path / "static" / unicodedata.normalize("NFD", cafe))
     (tmp_path / "static/mute").rename(tmp_path / "static/Faces")
-    loader = load_pairs(
-        "folder", data=tmp_path, **TINY | {"batch_size": 12, "max_steps": 5, "sliding": False}
-    )
+    settings = {"method": "kt", "batch_size": 12, "max_steps": 5, "sliding": False}
+    loader = load_pairs("folder", data=tmp_path, **TINY | settings)
     data = loader.data
     assert data.classes == ["1", "2", "10", cafe, "Faces_easy", "mute"]
     joined = {
@@ -130,7 +129,7 @@ def test_a_recording_in_no_class_is_reported(own):
 def test_ready_frames_and_mixed_formats(own):
     np.savez(own / "events/ant/ready.npz", frames=np.ones((4, 2, 16, 20), np.float32))
     np.save(own / "events/bee/plain.npy", makers.events())
-    data = load_pairs("folder", data=own, **TINY).data
+    data = load_pairs("folder", data=own, normalise=False, **TINY).data
     frames = {
         name: x
         for part in (data.train, data.test)

@@ -69,7 +69,8 @@ def test_time_mix_switches_once_and_shows_events_for_two_fifths(own):
 
 def test_the_camera_films_the_static_stream_and_leaves_the_recordings(own, device):
     filmed, again, repeated = (
-        loader(own, method=method, device=str(device))[3] for method in ("shared", "shared", "kt")
+        loader(own, method=method, normalise=True, device=str(device))[3]
+        for method in ("shared", "shared", "kt")
     )
     assert_close(filmed, again, rtol=0, atol=0)
     assert torch.equal(filmed.events, repeated.events)
@@ -85,10 +86,9 @@ def test_binary_recordings_get_binary_films(own):
 def test_the_camera_is_fitted_to_the_labelled_subset_alone(own, monkeypatch):
     fitted = []
     monkeypatch.setattr(
-        "event_transfer.data.loader.paired.fit_camera",
-        lambda recordings, *_: fitted.append(recordings) or torch.nn.Identity(),
+        "event_transfer.data.loader.static.adapted", lambda _, frames, *__: fitted.append(frames)
     )
-    data = loader(own, method="shared", events_per_class=2, val_share=0.2).data
+    data = loader(own, method="shared", events_per_class=2, val_share=0.2, normalise=False).data
     labelled = torch.stack([frames for frames, _ in data.train])
     assert len(labelled) == 6
     assert torch.equal(fitted[0].unique(dim=0), labelled.unique(dim=0))

@@ -7,6 +7,7 @@ from torch.testing import assert_close
 
 from event_transfer import CKALoss, InputError, KnowledgeTransferLoss, MMDLoss, TETLoss
 from event_transfer.losses import TimeMeanLoss
+from event_transfer.losses.self_training import SelfTrainingLoss
 
 CKA_KINDS = [(debiased, kernel) for debiased in (False, True) for kernel in ("linear", "rbf")]
 ALIGNMENTS = [*(CKALoss(*kind) for kind in CKA_KINDS), MMDLoss()]
@@ -180,3 +181,21 @@ def test_inputs_of_three_or_five_dimensions_are_time_first(loss, shape):
     torch.testing.assert_close(loss(x, y), torch.stack(each).mean())
     against_still = [loss(a, y[0]) for a in x]
     torch.testing.assert_close(loss(x, y[0]), torch.stack(against_still).mean())
+
+
+def test_self_training_follows_its_formula():
+    logits, answers = torch.randn(3, 20, 4).double(), 3 * torch.randn(3, 20, 4).double()
+    chances = answers.mean(0).softmax(1)
+    aligned = chances / (0.95 / 4 + 0.05 * chances.mean(0))
+    sure = [b for b in range(20) if aligned[b].max() > 0.7 * aligned[b].sum()]
+    terms = [-logits[t, b].log_softmax(0)[aligned[b].argmax()] for t in range(3) for b in sure]
+    assert 0 < len(sure) < 20
+    assert SelfTrainingLoss(4)(logits, answers).item() == pytest.approx(sum(terms).item() / 60)
+
+
+def test_self_training_does_not_let_a_favoured_class_take_every_sample():
+    answers, loss = torch.tensor([[[6.0, 0.0], [1.0, 0.0]]]), SelfTrainingLoss(2, sure=0.5)
+    for _ in range(100):
+        logits = torch.zeros(1, 2, 2, requires_grad=True)
+        loss(logits, answers).backward()
+    assert logits.grad[0].argmin(1).tolist() == [0, 1]

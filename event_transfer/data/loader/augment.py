@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn import functional
 
 from event_transfer.data.examples import send
+from event_transfer.data.warps import warped
 
 _NDA_PIXELS, _NDA_DEGREES = 3, 15
 
@@ -58,7 +57,8 @@ class Augmentation:
 def warp(sources: np.ndarray, like: Tensor) -> Callable[[Tensor], Tensor]:
     """Return a function that applies `Augmentation.sources` to a batch at any resolution."""
     half = np.array([like.shape[-1] / 2, like.shape[-2] / 2, 1])
-    return partial(_warp, send((sources * half / half[:2, None]).astype(np.float32), like.device))
+    maps = send((sources * half / half[:2, None]).astype(np.float32), like.device)
+    return partial(warped, sources=maps, mode="nearest")
 
 
 def move_boxes(boxes: np.ndarray, source: np.ndarray, side: int) -> np.ndarray:
@@ -66,17 +66,3 @@ def move_boxes(boxes: np.ndarray, source: np.ndarray, side: int) -> np.ndarray:
     corners = boxes[:, [[0, 1], [2, 1], [0, 3], [2, 3]]] - side / 2
     moved = (corners - source[:, 2]) @ np.linalg.inv(source[:, :2]).T + side / 2
     return np.concatenate([moved.min(1), moved.max(1)], 1)
-
-
-def _warp(matrices: Tensor, x: Tensor) -> Tensor:
-    # Frames become channels, so that one warp moves them together.
-    channels = x.reshape(len(x), -1, *x.shape[-2:])
-    grid = (matrices @ _places(*x.shape[-2:], x.device)).mT.unflatten(1, x.shape[-2:])
-    return functional.grid_sample(channels, grid, "nearest", align_corners=False).view_as(x)
-
-
-@cache
-def _places(height: int, width: int, device: torch.device) -> Tensor:
-    """Return (x, y, 1) of each pixel as `[3, H W]`, which `affine_grid` would make each time."""
-    y, x = np.meshgrid(*((2 * np.arange(n) + 1) / n - 1 for n in (height, width)), indexing="ij")
-    return send(np.stack([x, y, np.ones_like(x)], dtype=np.float32).reshape(3, -1), device)

@@ -1,6 +1,7 @@
 """Define a batch, and choose the samples that each step draws."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,13 +14,13 @@ from torch import Tensor
 
 from event_transfer import ranks
 from event_transfer.data.examples import send
-from event_transfer.data.filming.camera import FittedCamera
+from event_transfer.data.filming.camera import Camera, Kind
 from event_transfer.data.loader.augment import Augmentation
 from event_transfer.data.splits.prepare import PairedData
 from event_transfer.errors import InputError
 
 # Separate random streams: a run draws the same recordings whatever it does with static images.
-_ORDER, _EVENTS, STATIC, CAMERA, OWN_TRANSFORMS = range(5)
+_ORDER, _EVENTS, STATIC, CAMERA, OWN_TRANSFORMS, UNLABELLED = range(6)
 
 
 class Batch(NamedTuple):
@@ -29,6 +30,9 @@ class Batch(NamedTuple):
 
     Where images are classified, they are `inputs`, with 3 channels. For a teacher, `pictures` are
     the images in colour, `[B, 3, H, W]`, and `done` is the share of the run that is over.
+
+    With no labelled recording, `inputs` are films of the static images. `unlabelled` has other
+    recordings as they are and augmented, `[2, T, B, 2, H, W]`, in the later part of a run.
     """
 
     inputs: Tensor
@@ -37,6 +41,7 @@ class Batch(NamedTuple):
     slid: Tensor | None
     pictures: Tensor | None = None
     done: Tensor | None = None
+    unlabelled: Tensor | None = None
 
     @property
     def events(self) -> Tensor:
@@ -45,7 +50,7 @@ class Batch(NamedTuple):
 
     def share(self, rank: int, count: int) -> "Batch":
         """Return one of `count` equal parts of the batch."""
-        axes = {"inputs": 1, "static": 1, "labels": 0, "slid": -1, "pictures": 0}
+        axes = {"inputs": 1, "static": 1, "labels": 0, "slid": -1, "pictures": 0, "unlabelled": 2}
         given = {name: x for name in axes if (x := getattr(self, name)) is not None}
         return self._replace(
             **{name: x.chunk(count, axes[name])[rank] for name, x in given.items()}
@@ -54,23 +59,22 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampling:
-    """`balanced` draws every class equally often, with replacement. With `camera`, images are
-    filmed instead of repeated, in whole counts of 0 or 1 where frames are `binary`.
-    """
+    """`balanced` draws every class equally often, with replacement."""
 
     batch_size: int
     epochs: int
+    min_steps: int | None
     max_steps: int | None
     balanced: bool
-    camera: bool
-    binary: bool
+    camera: Kind
     event_drop: bool
     event_mix: bool
     seed: int
 
     def length(self, samples: int) -> tuple[int, int, int]:
         """Return the batch size and the steps of an epoch and of the run, on so many samples."""
-        batch_size = min(self.batch_size, samples)
+        least = math.ceil((self.min_steps or 0) / self.epochs) * self.batch_size
+        batch_size = min(self.batch_size, samples := max(samples, least))
         steps = self.epochs * (samples // batch_size)
         return batch_size, samples // batch_size, min(steps, self.max_steps or steps)
 
@@ -82,7 +86,7 @@ class Loader(ABC):
     gone through as often as it takes, so that it gets the same number of steps.
     """
 
-    camera: FittedCamera | None = None
+    camera: Camera | None = None
     origin: Any = None  # what `load_pairs` made it from, for `save_run`
 
     def __init__(
@@ -108,33 +112,40 @@ class Loader(ABC):
     def __getitem__(self, step: int) -> Batch:
         step = range(self.steps)[step]
         random = np.random.default_rng([self.sampling.seed, _EVENTS, step])
-        batch = self._batch(step, self._choose(step, random), random)
+        with torch.autocast(self.device.type, enabled=False):  # a loop of the user's may have it on
+            batch = self._batch(step, random)
         return batch if ranks.count == 1 else batch.share(ranks.rank, ranks.count)
 
     def probe(self, size: int) -> Batch:
         """Return a batch of another size, to take measurements with."""
         other = copy.copy(self)
         other.batch_size = size * ranks.count
-        return other[0]
+        return other[-1 if self.data.unlabelled else 0]  # those join late
 
     @abstractmethod
-    def _batch(self, step: int, chosen: np.ndarray, random: np.random.Generator) -> Batch: ...
+    def _batch(self, step: int, random: np.random.Generator) -> Batch: ...
 
     def _done(self, step: int) -> Tensor:
         return send(np.array(step / self.steps, "f"), self.device)
 
-    def _choose(self, step: int, random: np.random.Generator) -> np.ndarray:
-        if self.sampling.balanced:
+    def _choose(self, step: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Return the step's training samples and classes. A class that has none gets a stand-in."""
+        if self.sampling.balanced or not self._by_class.counts.all():
             classes = random.integers(len(self.data.classes), size=self.batch_size)
-            return self._by_class.draw(classes, random)
-        count, start = len(self.data.train), step * self.batch_size
+            return self._by_class.draw(classes, random) if self.data.train else classes, classes
+        chosen = self._in_turn(step, len(self.data.train), _ORDER)
+        return chosen, self.data.train.labels[chosen]
+
+    def _in_turn(self, step: int, count: int, stream: int) -> np.ndarray:
+        """Return a step's share of `count` samples, which are shuffled anew for each pass."""
+        start, seed = step * self.batch_size, (self.sampling.seed, stream)
         places = (divmod(place, count) for place in range(start, start + self.batch_size))
-        return np.array([_shuffled(self.sampling.seed, lap, count)[at] for lap, at in places])
+        return np.array([_shuffled(*seed, lap, count)[at] for lap, at in places])
 
 
-@lru_cache(maxsize=2)
-def _shuffled(seed: int, lap: int, count: int) -> np.ndarray:
-    return np.random.default_rng([seed, _ORDER, lap]).permutation(count)
+@lru_cache(maxsize=4)
+def _shuffled(seed: int, stream: int, lap: int, count: int) -> np.ndarray:
+    return np.random.default_rng([seed, stream, lap]).permutation(count)
 
 
 class ByClass:

@@ -33,7 +33,8 @@ class BoxLoader(Loader):
         self.side, self.taught = crop or self.size, taught
         self._boxes = [rows * [1, *[self.size] * 4] for rows in data.train.boxes]
 
-    def _batch(self, step: int, chosen: np.ndarray, random: np.random.Generator) -> Batch:
+    def _batch(self, step: int, random: np.random.Generator) -> Batch:
+        chosen = self._choose(step, random)[0]
         boxes = [self._boxes[index] for index in chosen]
         corners = np.array([self._corner(rows, random) for rows in boxes])
         pictures = self.data.train.windows(chosen, corners, self.side, self.device)

@@ -98,7 +98,7 @@ class OwnTransforms:
             self.preprocessing.frames(_transformed(one, transform) if transform else one, weight)
             for one, weight in samples
         ]
-        return send(np.stack(frames), examples.device)
+        return examples.source.finish(send(np.stack(frames), examples.device))
 
 
 def _transformed(placed: Recording, transform: Transform) -> Recording:

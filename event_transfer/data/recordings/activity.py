@@ -15,12 +15,13 @@ from event_transfer.data.recordings.frames import shared_by_neighbours
 Limits = tuple[float, float]  # the level and the structure
 
 _USUAL_STRUCTURE, _MOST_STRUCTURE = 0.1, 0.15
+_FEWEST_EVENTS = 1e-3  # for each pixel
 _SURE = 4  # standard deviations of the structure of noise
 
 
 def shows_something(frames: np.ndarray, view: tuple[int, int], limits: Limits | None) -> np.ndarray:
     """Judge each of the frames `[N, T, 2, H, W]`, from a view of that width and height."""
-    level, structure = limits or (0.0, max(_USUAL_STRUCTURE, _chance(frames)))
+    level, structure = limits or (0.0, usual_limits(frames.shape[1], frames.shape[-1])[1])
     return (frames.mean((1, 2, 3, 4)) > level) & (_structure(frames, view) > structure)
 
 
@@ -32,7 +33,7 @@ def limits_below(frames: np.ndarray, view: tuple[int, int]) -> Limits:
     levels, structures, chance = (
         frames.mean((1, 2, 3, 4)),
         _structure(frames, view),
-        _chance(frames),
+        _chance(frames.shape[-1]),
     )
     level = float(max(min(np.median(levels) / 20, np.percentile(levels, 2) / 2), 0))
     if (usual := float(np.median(structures))) <= chance:
@@ -41,8 +42,13 @@ def limits_below(frames: np.ndarray, view: tuple[int, int]) -> Limits:
     return level, max(below_most, min(chance, usual / 2))
 
 
-def _chance(frames: np.ndarray) -> float:
-    return _SURE / (math.sqrt(2) * frames.shape[-1])
+def usual_limits(time_steps: int, size: int) -> Limits:
+    """Return the limits for a run that has no labelled frames to take them from."""
+    return _FEWEST_EVENTS / (2 * time_steps), max(_USUAL_STRUCTURE, _chance(size))
+
+
+def _chance(size: int) -> float:
+    return _SURE / (math.sqrt(2) * size)
 
 
 def _structure(frames: np.ndarray, view: tuple[int, int]) -> np.ndarray:

@@ -5,19 +5,24 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from event_transfer.data.formats import read_recording
 from event_transfer.data.formats.arrays import interpret
 from event_transfer.data.limits import check_limit
 from event_transfer.data.recordings.events import Recording
 from event_transfer.data.recordings.frames import count_events, resample
-from event_transfer.data.recordings.sensors import view_of_events
-from event_transfer.data.recordings.strays import strays_outside
+from event_transfer.data.recordings.normalising import normalised
+from event_transfer.data.recordings.sensors import square_around, view_of_events
+from event_transfer.data.recordings.strays import count_outside, strays_outside
 from event_transfer.data.recordings.view import Box, Pixels, View
 from event_transfer.errors import InputError, reading
 
 # The `transform` of a run whose ready frames were made in some way that it cannot know.
 UNKNOWN_FRAMING = "a framing of your own, which gave values other than counts of events"
+# The `clip_seconds` of a run that has seen no labelled recording.
+UNKNOWN_CLIPS = 0.1, 2.0
 
 
 @dataclass(frozen=True)
@@ -25,23 +30,24 @@ class Preprocessing:
     """This maps a file, events or frames to `[T, 2, size, size]`, in events per sensor pixel.
 
     `sensor` is the (width, height) of recordings that do not state theirs. `"extent"` crops each
-    recording to its events instead, as N-Caltech101 needs. `framing="published"` is tonic's
-    `ToFrame` and bilinear resizing, which both lose events.
+    recording to its events instead, as N-Caltech101 needs. With `"auto"`, the run knows no
+    camera, and each recording is shown in a square that holds it. `framing="published"` is tonic's
+    `ToFrame` and bilinear resizing, which both lose events. With `normalise`, frames are centred,
+    magnified and scaled last of all.
 
     `window` is the seconds that one input lasts, where long recordings are cut. `roi` is the part
     of the `sensor` that is shown, as a left, a top, a width and a height, and `hot_pixels` are the
     x and y of those that are left out. `transposed` lists the sources whose x and y are swapped: a
     file's suffix, or `"array"`. Recordings from a sensor of the size `crop_from` are cut to `crop`.
 
-    The last three describe the training samples. `transform` names what was done to them before
-    the run saw them, which it cannot repeat, so that events are refused. `clip_seconds` are the
-    usual duration of a clip and the longest.
-    `activity` is the level and the structure below which a window is background.
+    `transform` names what was done to the training samples before the run saw them, which it
+    cannot repeat, so that events are refused. `clip_seconds` are the usual duration of a clip and
+    the longest. `activity` is the level and the structure below which a window is background.
     """
 
     time_steps: int
     size: int
-    sensor: tuple[int, int] | Literal["extent"]
+    sensor: tuple[int, int] | Literal["extent", "auto"]
     framing: Literal["area", "published"] = "area"
     binary: bool = False
     window: float | None = None
@@ -51,6 +57,7 @@ class Preprocessing:
     crop_from: tuple[int, int] | None = None
     crop: Box | None = None
     transform: str | None = None
+    normalise: bool = field(default=False, repr=False)  # the cache has the frames from before it
     clip_seconds: tuple[float, float] | None = field(default=None, repr=False, compare=False)
     activity: tuple[float, float] | None = field(default=None, repr=False, compare=False)
 
@@ -68,7 +75,21 @@ class Preprocessing:
                     "those of one window, or use predict or Stream"
                 )
             placed = placed._replace(span=(times[0], times[0] + round(self.window * 1e6)))
-        return self.frames(placed)
+        return self.finished(torch.from_numpy(self.frames(placed)[None]))[0].numpy()
+
+    @property
+    def aspect(self) -> float:
+        """This is the width over the height of what the square frames show."""
+        if isinstance(self.sensor, str):
+            return 1.0
+        box = (
+            self.crop if self.crop and self.sensor == self.crop_from else self._region(*self.sensor)
+        )
+        return box[2] / box[3]
+
+    def finished(self, frames: Tensor) -> Tensor:
+        """Return the network's input for a batch of what `frames` gives."""
+        return normalised(frames) if self.normalise else frames
 
     def view(self, recording: Recording) -> View:
         """Return what the frames show of a recording, or of a stream that begins with it."""
@@ -80,6 +101,9 @@ class Preprocessing:
         transposed = recording.source in self.transposed
         if self.sensor == "extent" and len(recording.events):
             return replace(view_of_events(recording.events), transposed=transposed)
+        if self.sensor == "auto":
+            square = square_around(recording)
+            return View(square, (0, 0, *square), strays=count_outside(recording.events, *square))
         if (sensor := recording.sensor or self.sensor) == "extent":
             raise InputError("the run crops each recording to its events: give the camera's sensor")
         box = self.crop if self.crop and sensor == self.crop_from else self._region(*sensor)
@@ -114,7 +138,7 @@ class Preprocessing:
         return self.scaled(resample(placed, shape), (width, height))
 
     def scaled(self, counts: np.ndarray, side: tuple[int, int]) -> np.ndarray:
-        """Turn the counts in each cell into the network's input, for a view of that size."""
+        """Turn the counts in each cell into events per pixel, for a view of that size."""
         frames = counts * (self.size**2 / (side[0] * side[1]))
         return (frames > 0 if self.binary else frames).astype(np.float32)
 
@@ -135,7 +159,7 @@ class Preprocessing:
 
     def _region(self, width: int, height: int) -> Box:
         """Return the `roi` on a sensor of that size, to which it is scaled."""
-        if self.roi is None or self.sensor == "extent":
+        if self.roi is None or isinstance(self.sensor, str):
             return 0, 0, width, height
         scale = np.array([width, height]) / self.sensor
         left, top = (self.roi[:2] * scale).astype(int).tolist()
@@ -169,8 +193,6 @@ def _tonic_frames(events: np.ndarray, sensor: tuple[int, int], time_steps: int) 
 
 
 def _bilinear(frames: np.ndarray, size: int) -> np.ndarray:
-    import torch
-
     tensor = torch.from_numpy(frames.astype(np.float32))
     return torch.nn.functional.interpolate(
         tensor, size, mode="bilinear", align_corners=True

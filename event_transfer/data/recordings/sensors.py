@@ -61,6 +61,29 @@ def check_camera(sensor: tuple[int, int], spans: np.ndarray, name: Callable[[int
     _check_one_camera(spans[rows], spanned, lambda row: name(rows[row]), way, "--sensor {} {}")
 
 
+def square_around(recording: Recording) -> tuple[int, int]:
+    """Return the least square sensor that holds a recording, so that no shape is stretched."""
+    side = max(recording.sensor or (Reach().add(recording.events),))
+    return side, side
+
+
+class Reach:
+    """It follows how far events reach in x or y, but for their strays."""
+
+    def __init__(self) -> None:
+        self._counts, self._events, self._side = np.zeros((2, 2**15), np.int64), 0, 1
+
+    def add(self, events: np.ndarray) -> int:
+        """Count these events too, and return the side of the square that holds all so far."""
+        if len(events):
+            self._events += len(events)
+            for counts, line in zip(self._counts, _profiles(events), strict=True):
+                counts[: len(line)] += line
+            few = allowance(self._events)
+            self._side = max(_far_edges(counts, few, 0)[1] for counts in self._counts)
+        return self._side
+
+
 def view_of_events(events: np.ndarray) -> View:
     """Return the view of the box around the events, which leaves out their strays."""
     box, few, profiles = [], allowance(len(events)), _profiles(events)

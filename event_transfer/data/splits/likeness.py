@@ -13,6 +13,7 @@ _MEAN_ERROR, _PEAK_ERROR = 0.1, 0.5
 _COLOUR_ERROR = 0.4  # JPEG keeps colour less well than brightness
 _ALIKE = 0.14  # the distance between unit vectors that correlate at 0.99
 _ROUGHLY_ALIKE = 0.24  # at 0.97, where a miss is a leak and a false match costs one image
+_SAME_EVENTS = 0.05  # the share of its events that a copy may have lost
 _NEIGHBOURS = 6
 _CHUNK = 2**22  # values
 
@@ -68,14 +69,30 @@ def alike_recordings(frames: np.ndarray, labels: np.ndarray) -> Iterator[tuple[i
 
     Their times may have been rounded, which moves a few events to the next frame.
     """
-    rows = frames[..., :: max(frames.shape[-2] // 4, 1), :]
-    weights = np.random.default_rng(0).normal(size=(rows[0, 0].size, 8)).astype(np.float32)
-    points = _in_chunks(lambda chunk: chunk.sum(1).reshape(len(chunk), -1) @ weights, rows)
-    points /= np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12)
-    for first, second in _near(points, labels, 1e-4).tolist():
+    for first, second in _near(_sketches(frames), labels, 1e-4).tolist():
         a, b = frames[first], frames[second]
         if np.allclose(a.sum(0), b.sum(0), 1e-4, 0) and np.abs(a - b).sum() < 0.3 * np.abs(a).sum():
             yield first, second
+
+
+def repeated_recordings(frames: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return whether each of `frames` has nearly the events of one of `others`, however binned."""
+    found = np.zeros(len(frames), bool)
+    nearest = KDTree(_sketches(others)).query_ball_point(_sketches(frames), _SAME_EVENTS)
+    for row, candidates in enumerate(nearest):
+        if candidates:
+            mine, theirs = frames[row].sum(0), others[candidates].sum(1)
+            errors = np.abs(theirs - mine).sum((1, 2, 3))
+            found[row] = errors.min() <= _SAME_EVENTS * np.abs(mine).sum()
+    return found
+
+
+def _sketches(frames: np.ndarray) -> np.ndarray:
+    """Return unit vectors `[N, 8]` that depend on where a recording's events lie, and not when."""
+    rows = frames[..., :: max(frames.shape[-2] // 4, 1), :]
+    weights = np.random.default_rng(0).normal(size=(rows[0, 0].size, 8)).astype(np.float32)
+    points = _in_chunks(lambda chunk: chunk.sum(1).reshape(len(chunk), -1) @ weights, rows)
+    return points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-12)
 
 
 def _near(points: np.ndarray, labels: np.ndarray, radius: float) -> np.ndarray:

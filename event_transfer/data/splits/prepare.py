@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from event_transfer.data.cache import Loaded
 from event_transfer.data.collection import class_names, name_key
 from event_transfer.data.examples import Examples
@@ -24,6 +26,8 @@ class Selection:
     """`split_seed` cuts the parts, and `seed` draws the subsets of the training part.
 
     `filmed` says that the recordings show static images, though no name tells which.
+    `from_images` says which classes may train on static images alone: none, those that have
+    recordings in any part, or all.
     """
 
     split: Literal["samples", "classes"]
@@ -37,6 +41,7 @@ class Selection:
     score_on: Literal["test", "val"]
     seed: int
     filmed: bool
+    from_images: Literal["none", "recorded", "all"]
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,9 @@ class PairedData:
     `seen` is what tells later whether a recording may be scored: the digests of the `frames` of
     the whole training and validation parts, those of each part as it is used, and the static
     `pictures`. `held_out` has the rows of the images that show the `val` and `test` samples.
+
+    `withheld` are the whole validation and test parts, used or not. `colours` are the static
+    images in colour, where a camera films those.
     """
 
     classes: list[str]
@@ -58,6 +66,9 @@ class PairedData:
     held_out: dict[str, list[int]]
     twins: Twins
     notes: list[str]
+    withheld: Examples
+    unlabelled: Examples | None = None
+    colours: Examples | None = None
 
 
 def prepare(
@@ -65,20 +76,20 @@ def prepare(
 ) -> PairedData:
     samples, notes = events.collection.samples, list[str]()
     parts = _split_without_repeats(events, selection, notes)
-    classes = class_names(samples[row] for row in parts.train)
-    _check_classes(events, parts, classes, selection)
-
     per_class = selection.events_per_class
     train = subset(samples, parts.train, selection.event_share, per_class, selection.seed)
+    classes = _classes(events, static, parts, train, selection, notes)
+    _check_classes(events, parts, classes, selection)
     counts = Counter(name_key(samples[row].label) for row in train)
-    if per_class and (short := [name for name in classes if counts[name_key(name)] < per_class]):
+    if per_class and (short := [c for c in classes if 0 < counts[name_key(c)] < per_class]):
         notes.append(f"fewer than {per_class} training {events.noun}s: {some(short)}")
 
     twins: Twins = "no static images"
     pool, shown, held_out = None, [], {"val": parts.val, "test": parts.test}
     if static is not None:
-        rows = _matching_images(events, static, classes, notes)
-        held_out, twins = _hold_out(events, parts, static, originals, rows, selection, notes)
+        rows, twins = _matching_images(events, static, classes, notes), "unknown"
+        if parts.val or parts.test:
+            held_out, twins = _hold_out(events, parts, static, originals, rows, selection, notes)
         found = {*held_out["val"], *held_out["test"]}
         if twins != "overlapping":
             rows = [row for row in rows if row not in found]
@@ -91,13 +102,20 @@ def prepare(
                 "validation or test recording: add other images, or use --method baseline"
             )
         with_images = set(pool.labels.tolist())
+        if lost := [
+            c for n, c in enumerate(classes) if n not in with_images and not counts[name_key(c)]
+        ]:
+            raise InputError(
+                f"{some(lost)}: no labelled training recording, and every image is the twin of a "
+                "validation or test recording: add other images"
+            )
         if bare := [name for number, name in enumerate(classes) if number not in with_images]:
             notes.append(
                 f"classes with no static image, paired with their recordings: {some(bare)}"
             )
 
     # A budget of labels covers the choice of an epoch too.
-    val = [] if per_class and selection.score_on == "test" else parts.val
+    val = [] if per_class is not None and selection.score_on == "test" else parts.val
     unseen = selection.split == "classes"
     test_classes = class_names(samples[row] for row in parts.test) if unseen else classes
     return PairedData(
@@ -117,11 +135,13 @@ def prepare(
         held_out=held_out,
         twins=twins,
         notes=notes,
+        withheld=Examples.of(events).where(np.array(parts.val + parts.test, int)),
     )
 
 
 def _split_without_repeats(events: Loaded, selection: Selection, notes: list[str]) -> Split:
-    samples = events.collection.samples
+    if not (samples := events.collection.samples):
+        return Split([], [], [])
     family = copies.families(events)
     shares = selection.test_share, selection.val_share
     cut = copies.split_with_copies(
@@ -140,10 +160,40 @@ def _split_without_repeats(events: Loaded, selection: Selection, notes: list[str
     return Split(train, val, cut.test)
 
 
+def _classes(
+    events: Loaded,
+    static: Loaded | None,
+    parts: Split,
+    train: list[int],
+    selection: Selection,
+    notes: list[str],
+) -> list[str]:
+    """Return the classes of the training recordings, and those that images alone can teach."""
+    samples = events.collection.samples
+    members = [samples[row] for row in train]
+    if static is None or selection.from_images == "none":
+        return class_names(members)
+    images = list(filter(is_training, static.collection.samples))
+    pictured, labelled = ({name_key(one.label) for one in side} for side in (images, members))
+    # With split = classes, training must not know those of the test part.
+    is_few_shot = selection.split == "classes"
+    known = [samples[row] for row in parts.train + parts.val + parts.test * (not is_few_shot)]
+    recorded = {name_key(sample.label) for sample in known}
+    added = [sample for sample in known if name_key(sample.label) in pictured - labelled]
+    # Where no name is shared, they are more likely misspelled than other classes.
+    is_open = selection.from_images == "all" and not is_few_shot and recorded & pictured
+    if is_open or not samples:
+        # Photos of `cats` beside recordings of `cat` would be a rival to that class.
+        bare = recorded - pictured
+        taken = recorded | {f"{name}s" for name in bare} | {name.removesuffix("s") for name in bare}
+        added += [image for image in images if name_key(image.label) not in taken]
+    if added and members:
+        notes.append(f"classes that train on their images alone: {some(class_names(added))}")
+    return class_names(members + added)
+
+
 def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: Selection) -> None:
     samples, where = events.collection.samples, events.collection.root or "the dataset"
-    if not parts.test:
-        raise InputError(f"{where}: no {events.noun} is left to test on; a class needs 2 or more")
     if selection.score_on == "val" and not parts.val:
         raise InputError("score_on = val needs a validation part: set val_share")
     scored = parts.val + (parts.test if selection.split == "samples" else [])
@@ -151,6 +201,8 @@ def _check_classes(events: Loaded, parts: Split, classes: list[str], selection: 
     untrained = class_names(
         samples[row] for row in scored if name_key(samples[row].label) not in trained
     )
+    if untrained and selection.events_per_class == 0:
+        raise InputError(f"with no labelled recording, every class needs images: {some(untrained)}")
     if untrained:
         raise InputError(
             f"{where}: no training {events.noun}s, or only copies of test ones, "
@@ -169,7 +221,7 @@ def _matching_images(
             f"no class name is shared: the recordings have {some(classes, 4)}, "
             f"and the images {some(class_names(images), 4)}"
         )
-    recorded = set(map(name_key, class_names(events.collection.samples)))
+    recorded = trained | set(map(name_key, class_names(events.collection.samples)))
     if unused := [name for name in class_names(images) if name_key(name) not in recorded]:
         notes.append(f"classes with images but no recordings, left out: {some(unused)}")
     return rows

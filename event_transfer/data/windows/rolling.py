@@ -7,7 +7,8 @@ import numba
 import numpy as np
 
 from event_transfer.data.recordings.events import EVENT
-from event_transfer.data.recordings.frames import add_events, bin_starts
+from event_transfer.data.recordings.frames import add_events, bin_starts, resample
+from event_transfer.data.recordings.sensors import Reach
 from event_transfer.data.recordings.strays import count_outside, too_many_outside
 from event_transfer.data.recordings.view import View
 from event_transfer.errors import InputError
@@ -53,7 +54,7 @@ class RollingWindows:
             border = self._next_border()
             count = times.searchsorted(self._state[_ORIGIN] + border)
             if count and self._open:
-                add_events(self._slice, events[:count], self.view.size, np.zeros(1, np.int64))
+                self._count(events[:count])
             if border > self.elapsed:
                 return
             events, times = events[count:], times[count:]
@@ -70,12 +71,19 @@ class RollingWindows:
         self._outside += count_outside(events, *self.view.sensor)
         if len(events) and self._outside > max(self._events // 50, _MANY // 10):
             raise too_many_outside(events, self.view.sensor, self._outside, self._events)
+        ordered = self._ordered(events)
+        return ordered if self.view.is_whole and not self._outside else self.view(ordered)
+
+    def _ordered(self, events: np.ndarray) -> np.ndarray:
         ordered = _in_order(events, self._state, self._waiting)
         if self._state[_DROPPED_IN_A_ROW] >= _MANY:
             raise InputError(
                 "the clock has fallen back, as when a camera restarts: start a new Stream"
             )
-        return ordered if self.view.is_whole and not self._outside else self.view(ordered)
+        return ordered
+
+    def _count(self, events: np.ndarray) -> None:
+        add_events(self._slice, events, self.view.size, np.zeros(1, np.int64))
 
     def _next_border(self) -> int:
         ahead = (start + border for start, _ in self._open for border in self._borders)
@@ -88,6 +96,40 @@ class RollingWindows:
         self._slice[:], self._reached = 0, border
         if self._open and self._open[0][0] + self.length == border:
             yield self._open.popleft()
+
+
+class GrowingWindows(RollingWindows):
+    """The camera is not known, so the view is the square that holds the events so far.
+
+    It is measured anew at the end of each slice, until which the slice's events are kept.
+    """
+
+    def __init__(self, view: View, shape: tuple[int, int, int], length: int, stride: int) -> None:
+        super().__init__(view, shape, length, stride)
+        self._reach, self._held = Reach(), [np.zeros(0, EVENT)]
+
+    def _checked(self, events: np.ndarray) -> np.ndarray:
+        return self._ordered(events)
+
+    def _count(self, events: np.ndarray) -> None:
+        self._held.append(events)
+
+    def _close_slice(self, border: int) -> Iterator[tuple[int, np.ndarray]]:
+        events, self._held = np.concatenate(self._held, dtype=EVENT), self._held[:1]
+        if (side := self._reach.add(events)) != (before := self.view.size[0]):
+            self.view = View((side, side), (0, 0, side, side))
+            for _, frames in self._open:
+                _shrink(frames, before / side)
+        super()._count(self.view(events))
+        yield from super()._close_slice(border)
+
+
+def _shrink(frames: np.ndarray, share: float) -> None:
+    """Move frames into that share of their side. Above 1, a stray set the scale: drop them."""
+    cells, before = max(round(share * frames.shape[-1]), 1), frames.copy()
+    frames[:] = 0
+    if cells <= frames.shape[-1]:
+        frames[..., :cells, :cells] = resample(before, (len(frames), cells, cells))
 
 
 @numba.njit(cache=True, nogil=True)

@@ -35,6 +35,8 @@ def mark_of(events: np.ndarray) -> str:
 
 def stored(recordings: Collection) -> Collection:
     """Return the same recordings, with their events mapped from the cache."""
+    if not recordings.samples:
+        return recordings
     tail = len(recordings.samples) * _INDEX.itemsize
 
     def index_of(file: IO[bytes]) -> np.ndarray:

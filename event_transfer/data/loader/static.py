@@ -1,0 +1,98 @@
+"""Draw static images of given classes, and show them as frames."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from event_transfer.data.examples import Examples
+from event_transfer.data.filming.camera import Camera, adapted
+from event_transfer.data.filming.wide import Photos
+from event_transfer.data.loader.base import CAMERA, ByClass, Sampling
+from event_transfer.data.recordings.normalising import normalised_with_crop
+from event_transfer.data.splits.prepare import PairedData
+from event_transfer.data.warps import warped
+from event_transfer.errors import InputError
+
+_FITTED_RECORDINGS, _FITTED_VALUES = 256, 2**24  # at most
+
+
+class Shown(NamedTuple):
+    """`frames` broadcast to `[B, T, 2, H, W]`. A teacher's `pictures` are framed like them."""
+
+    frames: Tensor
+    pictures: Tensor | None
+
+
+class StaticImages:
+    """With a `camera`, images are filmed. Otherwise they are repeated over time and polarity."""
+
+    def __init__(
+        self,
+        data: PairedData,
+        sampling: Sampling,
+        preprocessing: Any,
+        pictures: Examples | None,
+        device: torch.device,
+    ) -> None:
+        assert data.static is not None
+        self.examples, self._colours, self._pictures = data.static, data.colours, pictures
+        self.by_class, self._preprocessing = (
+            ByClass(data.static.labels, len(data.classes)),
+            preprocessing,
+        )
+        self._stretch = np.ones(len(data.static))
+        if data.colours and preprocessing.sensor != "extent":
+            width, height = data.colours.facts["size"].T
+            self._stretch = width / height / preprocessing.aspect
+        self.camera = None if sampling.camera == "off" else self._camera(data, sampling, device)
+
+    def show(
+        self, chosen: np.ndarray, random: np.random.Generator, changed: Tensor | None = None
+    ) -> Shown:
+        """Show those images, or what a user's transform has `changed` them into."""
+        photos = self._photos(chosen, changed)
+        pictures = None if self._pictures is None else self._pictures.scaled(chosen)
+        if self.camera is None:
+            frames = photos.grey[:, None]
+        else:
+            frames, pictures = self.camera(photos, random, pictures)
+            if self._preprocessing.binary:
+                frames = frames.round().clamp_max(1)
+        if self._preprocessing.normalise:
+            frames, crop = normalised_with_crop(frames)
+            pictures = None if pictures is None else warped(pictures, crop, padding="border")
+        return Shown(frames, pictures)
+
+    def _photos(self, chosen: np.ndarray, changed: Tensor | None = None) -> Photos:
+        grey = self.examples.scaled(chosen) if changed is None else changed
+        colours = self._colours.scaled(chosen) if self._colours and changed is None else grey
+        return Photos(grey, colours, self._stretch[chosen])
+
+    def _camera(self, data: PairedData, sampling: Sampling, device: torch.device) -> Camera:
+        """Adapt the camera on the CPU, to labelled and unlabelled training recordings alike."""
+        random = np.random.default_rng([sampling.seed, CAMERA])
+        parts, shape = (
+            [data.train, *filter(None, [data.unlabelled])],
+            data.train.source.values.shape,
+        )
+        most = min(_FITTED_RECORDINGS, math.ceil(_FITTED_VALUES / math.prod(shape[1:])))
+        order = random.permutation(sum(map(len, parts)))[:most]
+        labelled = order[order < len(data.train)]
+        rows = labelled, order[order >= len(data.train)] - len(data.train)
+        recordings = torch.cat([part.take(at).cpu() for part, at in zip(parts, rows, strict=False)])
+        if sampling.camera == "fitted" and not len(recordings):
+            raise InputError("camera = fitted needs recordings to be fitted to: give --unlabelled")
+        shown = (
+            np.flatnonzero(self.by_class.counts) if data.unlabelled else data.train.labels[labelled]
+        )
+
+        def draw_photos(count: int) -> Photos:
+            grey, colours, stretch = self._photos(
+                self.by_class.draw(random.choice(shown, count), random)
+            )
+            return Photos(grey.cpu(), colours.cpu(), stretch)
+
+        return adapted(sampling.camera, recordings, draw_photos, random, device)
