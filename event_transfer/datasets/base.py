@@ -25,6 +25,7 @@ from event_transfer.progress import say
 from event_transfer.settings import Absolute, Mark, Need, Part, setting
 
 Origin = or_own(Path | None)
+_USUAL_DATA = Path("data")
 _CLASSIFYING: Mapping[str, type[Problem]] = {"samples": Classification, "classes": FewShot}
 
 
@@ -113,7 +114,7 @@ class Stored(Dataset):
 
     class Settings(Dataset.Settings):
         data: Annotated[Path, AfterValidator(Path.expanduser)] = setting(
-            Path("data"), "The folder that is searched for the datasets.", Mark.PLACE
+            _USUAL_DATA, "The folder that is searched for the datasets.", Mark.PLACE
         )
         events: Origin = setting(  # type: ignore[valid-type]
             None,
@@ -155,7 +156,8 @@ class Stored(Dataset):
             if isinstance(static, str) and not settings.static:
                 static = getattr(samples, "originals", None) or static
         # Recordings that are missing by mistake must not pass for a wish to do without them.
-        is_meant = settings.events_per_class == 0 or (settings.static and self.images_name_classes)
+        is_alone = settings.static and settings.data == _USUAL_DATA and self.images_name_classes
+        is_meant = is_alone or settings.events_per_class == 0
         if isinstance(samples, str) and is_meant and not (needs_samples or settings.events):
             samples = Collection([], _nothing)
         if isinstance(samples, str) or isinstance(static, str):

@@ -18,6 +18,7 @@ _BOUND += ["levels", "time_steps", "framing", "binary", "normalise", "window", "
 # Windows come from few recordings, each with its object in one place and at one distance. They are
 # varied more than clips, which takes longer to learn.
 _FOR_WINDOWS = {"shift": 6, "rotate": 10.0, "zoom": 0.2, "epochs": 200}
+_FOR_UNLABELLED = 1000  # steps more than a recipe's limit, since they join only late in a run
 
 
 def resolve(recipe: str, file: str | os.PathLike[str] | None, settings: Mapping[str, Any]) -> Job:
@@ -36,15 +37,20 @@ def resolve(recipe: str, file: str | os.PathLike[str] | None, settings: Mapping[
 def plan(recipe: str, file: ConfigFile, given: Mapping[str, Any]) -> Job:
     """Return the job, even if it ignores some of the settings. `Job.refusals` lists those."""
     check_choice("recipe", recipe, RECIPES)
-    from_recipe = {"recipe": recipe} | read_config(RECIPES[recipe]).settings
+    from_recipe: dict[str, Any] = {"recipe": recipe} | read_config(RECIPES[recipe]).settings
     from_file = _file_settings(file, given)
     if "epochs" in from_file | dict(given):  # the recipe's limit would cut them short
         from_recipe.pop("max_steps", None)
     if {"epochs", "max_steps"} & {*from_file, *given}:
         from_recipe.pop("min_steps", None)
+    if file.is_saved and {"epochs", "max_steps"} & {*given}:
+        from_file.pop("min_steps", None)
     method = _method(from_recipe | from_file | dict(given))
     if file.is_saved and "method" in given:
         from_file = _for_method(from_file, given["method"], method, from_recipe)
+    is_given = method.learns_without_labels and (from_file | dict(given)).get("unlabelled")
+    if is_given and "max_steps" in from_recipe:
+        from_recipe["max_steps"] += _FOR_UNLABELLED
     inherited = _inherited((from_file | dict(given)).get("init"))
     if recipe == "folder" and _has_labelled_windows(inherited | from_file | dict(given)):
         from_recipe |= _FOR_WINDOWS

@@ -83,6 +83,8 @@ class Problem(Part, ABC):
             for part, word in (("test", "test"), ("val", "validation"))
             if part in own
         }
+        if not own and self.settings.val_share:
+            idle["val_share"] = "runs with labelled samples"
         if "test" in own and ("val" in own or not self.settings.val_share):
             idle["split_seed"] = "runs that cut a test or a validation part"
         return idle

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 
 from event_transfer.data.collection import Collection
@@ -13,7 +14,7 @@ from event_transfer.datasets import Listed
 from event_transfer.inputs.images import load_channel, load_colours
 from event_transfer.inputs.measuring import stray_notes
 from event_transfer.job import Job
-from event_transfer.training.unlabelled import load_unlabelled
+from event_transfer.training.unlabelled import Unlabelled, load_unlabelled
 
 # The least films in an epoch that has no labelled recording. Both take about the same time.
 _FILMS, _FILMS_BESIDE_UNLABELLED = 640, 448
@@ -23,8 +24,7 @@ _FILMS, _FILMS_BESIDE_UNLABELLED = 640, 448
 class RunData:
     """This is a run's data. Its `job` has the folders and the sensor that were found.
 
-    `images` are the static ones, or else the samples themselves. `unlabelled_preprocessing` is what
-    any unlabelled recordings went through.
+    `images` are the static ones, or else the samples themselves.
     """
 
     job: Job
@@ -32,7 +32,7 @@ class RunData:
     simulated: bool
     images: Collection
     preprocessing: Any
-    unlabelled_preprocessing: Any = None
+    unlabelled: Unlabelled | None = None
 
     @property
     def classes(self) -> list[str]:
@@ -67,7 +67,11 @@ def load_data(job: Job, listed: Listed) -> RunData:
     )
     pairs = prepare(inputs, images, originals, job.selection())
     job.problem.check_data(pairs)
-    preprocessing = job.input.fitted(preprocessing, pairs.train)
+    # With none of its labels used, a training part still tells how long the clips are.
+    rest = Examples.of(inputs).where(
+        np.setdiff1d(np.arange(len(inputs.values)), pairs.withheld.rows)
+    )
+    preprocessing = job.input.fitted(preprocessing, pairs.train or rest)
     notes = [*samples.notes, *stray_notes(inputs), *(static.notes if static else []), *pairs.notes]
     films = 0 if pairs.train else _FILMS_BESIDE_UNLABELLED if unlabelled else _FILMS
     pairs = replace(pairs, notes=notes, full_size=max(pairs.full_size, films))
@@ -81,9 +85,7 @@ def load_data(job: Job, listed: Listed) -> RunData:
 def _with_unlabelled(data: RunData, recordings: Collection) -> RunData:
     pairs, preprocessing = data.pairs, data.preprocessing
     found = load_unlabelled(recordings, preprocessing, pairs.withheld)
-    if not pairs.train and not found.preprocessing.window:
+    if not (pairs.train or pairs.withheld or found.preprocessing.window):
         preprocessing = data.job.input.fitted(preprocessing, found.examples)
     pairs = replace(pairs, unlabelled=found.examples, notes=pairs.notes + found.notes)
-    return replace(
-        data, pairs=pairs, preprocessing=preprocessing, unlabelled_preprocessing=found.preprocessing
-    )
+    return replace(data, pairs=pairs, preprocessing=preprocessing, unlabelled=found)

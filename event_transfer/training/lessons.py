@@ -10,6 +10,7 @@ import numpy as np
 from event_transfer.data.cache import BadFiles, each
 from event_transfer.data.examples import Examples
 from event_transfer.data.recordings.events import Recording
+from event_transfer.data.splits.overlaps import having_any, marks_of
 from event_transfer.data.windows.cutting import Spans, whole_recordings
 from event_transfer.data.windows.store import mark_of
 from event_transfer.errors import InputError, some
@@ -31,11 +32,12 @@ def record_data(run: Run, data: RunData | None, earlier: Run | None) -> None:
         splits[data.job.input.side] = {part: getattr(pairs, part).ids for part in PARTS}
         seen["spans"] = _spans(pairs.train, pairs.val)
     lessons = lessons_of(earlier) if earlier else []
-    if data and (unlabelled := data.pairs.unlabelled):
-        splits["events"]["unlabelled"] = unlabelled.ids
-        spans = _spans(unlabelled.where(np.zeros(0, int)), unlabelled)
-        digests = unlabelled.digests.tolist()
-        lessons.append(_lesson(run, data.unlabelled_preprocessing, digests, [], spans))
+    if data and data.unlabelled:
+        examples, preprocessing, marks, _ = data.unlabelled
+        splits["events"]["unlabelled"] = examples.ids
+        spans = _spans(examples.where(np.zeros(0, int)), examples)
+        lesson = _lesson(run, preprocessing, examples.digests.tolist(), [], spans)
+        lessons.append(lesson | {"marks": marks})
     for lesson in lessons:
         seen.setdefault("earlier", []).append(lesson)
         seen["frames"] = [*seen["frames"], *lesson["digests"]]
@@ -116,6 +118,8 @@ def _is_seen(
     kind, samples = job.input, examples.collection
     pictures = set(lesson["pictures"] if job.config.protocol == "held-out" else ())
     is_twin = np.array([sample.picture in pictures for sample in samples.samples])
+    if marks := lesson.get("marks"):
+        is_twin |= having_any(marks_of(examples), [np.array(marks, "u8")])
     # A run on clips has spans too, if it started from one on windows.
     spans = lesson["spans"] if lesson["preprocessing"].get("window") else {}
     if spans and samples.windows:

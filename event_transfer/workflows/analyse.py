@@ -3,6 +3,7 @@
 import os
 from dataclasses import asdict, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -70,8 +71,12 @@ class Analysis:
 
     def energy(self, timed: bool = False) -> Energy:
         """Return the mean cost over up to 8 batches, and with `timed` also a sample's seconds."""
-        size = scoring_batch(self._network)
-        batches = [self._frames(chosen) for chosen in in_batches(self._drawn(8 * size), size)]
+        if self.run.is_scored:
+            size = scoring_batch(self._network)
+            batches = [self._frames(chosen) for chosen in in_batches(self._drawn(8 * size), size)]
+        else:  # what it trained on must do, which may be films
+            loader = self._loader(self._job.method.uses_static)
+            batches = [batch.inputs for batch in islice(loader, 8)]
         cost = measure_energy(self._network, batches)
         return replace(cost, seconds=time_sample(self._network, batches[0])) if timed else cost
 
@@ -134,7 +139,9 @@ class Analysis:
 
     def _loader(self, with_static: bool) -> Loader:
         job = self._job
-        if not job.dataset.can_reopen(job.config):
+        if not (
+            job.dataset.can_reopen(job.config) or (job.config.static and not job.config.events)
+        ):
             raise InputError("the run's data was an object, and is not on disk")
         data = load_data(job, job.open() if with_static else job.dataset.open(job.config, False))
         if data.classes != self._network.class_names:

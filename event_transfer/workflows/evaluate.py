@@ -7,7 +7,6 @@ from typing import Any
 
 from event_transfer.data.collection import Collection
 from event_transfer.data.examples import Examples
-from event_transfer.data.recordings.preprocessing import UNKNOWN_CLIPS
 from event_transfer.data.splits.unseen import own_rows, unseen_rows
 from event_transfer.data.twins.pairing import is_training
 from event_transfer.engine.runtime import choose_device
@@ -106,7 +105,7 @@ def other_examples(
     trained = saved_job(run)
     job = _job_for(run, source, labels=None)
     samples = job.dataset.open(job.config, False).samples
-    preprocessing = _windowed(network.preprocessing, samples, window)
+    preprocessing = _windowed(run, network.preprocessing, samples, window)
     inputs = job.input.load_new(preprocessing, samples, sensor)
     for note in samples.notes + stray_notes(inputs):
         say(f"note: {note}")
@@ -120,15 +119,14 @@ def other_examples(
     return job, job.problem.to_score(inputs, rows, network.class_names)
 
 
-def _windowed(preprocessing: Any, samples: Collection, window: Any) -> Any:
-    """Return the preprocessing with that window. A run that knows no clips has a default."""
-    if window is None and getattr(preprocessing, "clip_seconds", None) == UNKNOWN_CLIPS:
-        if longest_duration(samples) <= UNKNOWN_CLIPS[1]:
-            return preprocessing
-        window = UNKNOWN_CLIPS[0]
-        say(f"note: the recordings are long, and are cut into windows of {window:g} s")
+def _windowed(run: Run, preprocessing: Any, samples: Collection, window: Any) -> Any:
+    """Return the preprocessing with that window, which a run with no labelled clips can choose."""
     if window is None:
-        return preprocessing
+        clip_seconds = getattr(preprocessing, "clip_seconds", None)
+        has_labels = run.read("splits.json")["events"]["train"]
+        if has_labels or not clip_seconds or longest_duration(samples) <= clip_seconds[1]:
+            return preprocessing
+        say(f"note: the recordings are cut into windows of {preprocessing.window_for(None):g} s")
     return replace(preprocessing, window=preprocessing.window_for(seconds(window, "window")))
 
 

@@ -88,8 +88,8 @@ def test_the_camera_is_fitted_to_the_labelled_subset_alone(own, monkeypatch):
     monkeypatch.setattr(
         "event_transfer.data.loader.static.adapted", lambda _, frames, *__: fitted.append(frames)
     )
-    data = loader(own, method="shared", events_per_class=2, val_share=0.2, normalise=False).data
-    labelled = torch.stack([frames for frames, _ in data.train])
+    data = loader(own, method="shared", events_per_class=2, val_share=0.2).data
+    labelled = data.train.take(np.arange(len(data.train)))
     assert len(labelled) == 6
     assert torch.equal(fitted[0].unique(dim=0), labelled.unique(dim=0))
 

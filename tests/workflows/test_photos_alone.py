@@ -132,13 +132,16 @@ def test_an_empty_view_is_background(run):
 
 def test_a_report_leaves_out_what_needs_recordings(run, tmp_path):
     assert "no score yet" in et.report(run, out=tmp_path / "report").read_text()
+    assert et.energy(run).totals()
 
 
 def test_recordings_that_are_named_and_missing_are_still_an_error(data, tmp_path):
     with pytest.raises(InputError, match="Recordings: not found"):
         et.train("folder", static=data / "photos", events=tmp_path / "typo", **BRIEF)
     with pytest.raises(InputError, match="Recordings: not found"):
-        et.train("folder", static=data / "photos", method="kt", data=tmp_path, **BRIEF)
+        et.train("folder", static=data / "photos", method="kt", **BRIEF)
+    with pytest.raises(InputError, match="Recordings: not found"):
+        et.train("folder", static=data / "photos", data=tmp_path, **BRIEF)
 
 
 def folders(data, **others):
@@ -190,7 +193,15 @@ def test_test_recordings_are_left_out_of_the_unlabelled_ones(data, tmp_path):
     assert len(pairs.test) == 6
 
 
-def test_a_long_recording_loses_the_stretches_that_test_clips_were_cut_from(data, tmp_path):
+def test_a_trimmed_test_recording_is_left_out_too(data, tmp_path):
+    for file in (data / "clips").glob("*/*"):
+        save(tmp_path / file.parent.name / file.name, et.read_events(file)[100:-300])
+    pairs = et.load_pairs("folder", **folders(data, unlabelled=tmp_path), **BRIEF).data
+    assert pairs.unlabelled.ids == pairs.train.ids
+
+
+@pytest.mark.parametrize("roi", [None, (5, 5, 50, 50)])
+def test_a_long_recording_loses_the_stretches_that_test_clips_were_cut_from(data, tmp_path, roi):
     stretches = {}
     for shape in SHAPES:
         events = et.read_events(data / f"long/{shape}/long.npz")
@@ -198,7 +209,7 @@ def test_a_long_recording_loses_the_stretches_that_test_clips_were_cut_from(data
             clip = events[(events["t"] >= start) & (events["t"] < start + 300_000)]
             save(tmp_path / (name := f"{shape}/from{start}.npz"), clip)
             stretches[name] = shape, start, start + 300_000
-    given = folders(data, events=tmp_path, unlabelled=data / "long")
+    given = folders(data, events=tmp_path, unlabelled=data / "long", roi=roi)
     pairs = et.load_pairs("folder", **given, **BRIEF).data
     windows = [pairs.unlabelled.collection.windows[name] for name in pairs.unlabelled.ids]
 
@@ -217,6 +228,27 @@ def test_unlabelled_recordings_are_never_scored_later(data, tmp_path, folder, wi
     with pytest.raises(InputError, match="nothing to score"):
         et.evaluate(run, data / folder, window=window)
     assert et.evaluate(run, data / "clips")["recordings"] == 24
+
+
+def test_a_clip_cut_from_an_unlabelled_recording_is_not_scored_later(data, tmp_path):
+    given = {"static": data / "photos", "unlabelled": data / "long"}
+    run = et.train("folder", **given, out=tmp_path / "run", **BRIEF)
+    shutil.copytree(data / "clips", tmp_path / "clips")
+    events = et.read_events(data / "long/ring/long.npz")
+    events["t"] -= events["t"] % 1000
+    save(tmp_path / "clips/ring/cut.npz", events[abs(events["t"] - 1_000_000) < 150_000])
+    assert et.evaluate(run, tmp_path / "clips")["recordings"] == 24
+
+
+def test_films_have_the_level_of_recordings_that_are_not_normalised(data):
+    loader = et.load_pairs("folder", **folders(data), camera="wide", normalise=False, **BRIEF)
+    films, real = (np.mean([batch[side].mean() for batch in loader]) for side in (1, 0))
+    assert 0.5 < films / real < 2
+
+
+def test_no_labels_still_know_the_length_of_a_clip(data):
+    loader = et.load_pairs("folder", **folders(data), events_per_class=0, **BRIEF)
+    assert loader.origin.preprocessing.clip_seconds[0] == pytest.approx(0.3, abs=0.01)
 
 
 def test_a_run_with_unlabelled_recordings_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
@@ -282,7 +314,7 @@ def test_a_class_with_photos_and_no_recordings_is_learned(data, tmp_path):
     assert [row["label"] for row in et.predict(run, data / "more/ring")].count("ring") >= 5
 
 
-def test_a_plural_does_not_become_a_class_of_its_own(data, tmp_path):
+def test_a_misspelled_name_does_not_become_a_class_of_its_own(data, tmp_path):
     shutil.copytree(data / "photos", tmp_path, dirs_exist_ok=True)
     (tmp_path / "ring").rename(tmp_path / "rings")
     pairs = et.load_pairs("folder", **folders(data, static=tmp_path), **BRIEF).data

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
 import numpy as np
 import torch
@@ -28,13 +28,15 @@ _UNLIKE, _REDRAWN = 0.15, 0.1
 class Camera:
     """The `fitted` camera films `fitted_share` of each batch, and the wide camera the rest.
 
-    The wide one takes shots near those that are `likely`, or any if there are none.
+    The wide one takes shots near those that are `likely`, or any if there are none. Its counts are
+    multiplied by `gain`.
     """
 
     time_steps: int
     likely: np.ndarray | None = None
     fitted: FittedCamera | None = None
     fitted_share: float = 0.0
+    gain: float = 1.0
 
     def __call__(
         self, photos: Photos, random: np.random.Generator, pictures: Tensor | None = None
@@ -49,10 +51,15 @@ class Camera:
         if split < count:
             shots = Shots.of(self._luck(count - split, random))
             frames, maps = wide.film(photos.cut(slice(split, None)), shots, self.time_steps, random)
-            films.append(frames)
+            films.append(frames if self.gain == 1 else frames.mul_(self.gain))
             if pictures is not None:
                 shown.append(warped(pictures[split:], maps, padding="border"))
         return torch.cat(films) if films[1:] else films[0], torch.cat(shown) if shown else None
+
+    def levelled(self, recordings: Tensor, photos: Photos, random: np.random.Generator) -> Self:
+        """Return the camera whose wide films have the recordings' mean, for frames that keep it."""
+        films = Camera(self.time_steps, self.likely)(photos, random)[0]
+        return replace(self, gain=float(recordings.mean() / films.mean().clamp_min(1e-9)))
 
     def __str__(self) -> str:
         if self.fitted is None:

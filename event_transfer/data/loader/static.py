@@ -17,6 +17,7 @@ from event_transfer.data.warps import warped
 from event_transfer.errors import InputError
 
 _FITTED_RECORDINGS, _FITTED_VALUES = 256, 2**24  # at most
+_LEVELLED = 64  # films
 
 
 class Shown(NamedTuple):
@@ -95,4 +96,7 @@ class StaticImages:
             )
             return Photos(grey.cpu(), colours.cpu(), stretch)
 
-        return adapted(sampling.camera, recordings, draw_photos, random, device)
+        camera = adapted(sampling.camera, recordings, draw_photos, random, device)
+        if self._preprocessing.normalise or self._preprocessing.binary or not len(recordings):
+            return camera
+        return camera.levelled(recordings, draw_photos(_LEVELLED), random)

@@ -102,8 +102,13 @@ class Preprocessing:
         if self.sensor == "extent" and len(recording.events):
             return replace(view_of_events(recording.events), transposed=transposed)
         if self.sensor == "auto":
-            square = square_around(recording)
-            return View(square, (0, 0, *square), strays=count_outside(recording.events, *square))
+            square, events = square_around(recording), recording.events
+            outside = (
+                strays_outside(events, square)
+                if recording.sensor
+                else count_outside(events, *square)
+            )
+            return View(square, (0, 0, *square), strays=outside)
         if (sensor := recording.sensor or self.sensor) == "extent":
             raise InputError("the run crops each recording to its events: give the camera's sensor")
         box = self.crop if self.crop and sensor == self.crop_from else self._region(*sensor)

@@ -1,32 +1,50 @@
 """Find recordings that hold some of the same events, however each was cut or saved."""
 
+from collections.abc import Sequence
+
 import numba
 import numpy as np
 
 from event_transfer.data.cache import each
-from event_transfer.data.collection import Collection, Sample
+from event_transfer.data.collection import Sample
+from event_transfer.data.examples import Examples
 from event_transfer.data.recordings.events import Recording
 
 _RUN = 24  # events in a row, whose pixels no two stretches of recording share by chance
 _SPARSE = 32  # runs for each one that is compared
+_SAVED = 50_000  # marks, about
+_NONE = np.zeros(0, np.uint64)
 
 
-def sharing_events(candidates: Collection, others: Collection) -> np.ndarray:
-    """Return whether each candidate has events of any of the others.
+def marks_of(examples: Examples) -> list[np.ndarray]:
+    """Return hashes of short runs of each example's events, as its file has them.
 
-    An overlap of a few hundred events is nearly always found.
+    Examples that share a few hundred events nearly always share a mark. Ready frames have none.
     """
-    known = np.unique(np.concatenate([np.zeros(0, "u8"), *_marks_of(others)]))
-    known = np.append(known, np.uint64(2**64 - 1))  # so that every search ends on a value
-    return np.array([(known[known.searchsorted(m)] == m).any() for m in _marks_of(candidates)])
+    collection = examples.collection
 
-
-def _marks_of(recordings: Collection) -> list[np.ndarray]:
     def marks(sample: Sample) -> np.ndarray:
-        found = recordings.read(sample)
-        return _marks(found.events) if isinstance(found, Recording) else np.zeros(0, "u8")
+        if window := collection.windows.get(sample.id):
+            return _marks(window.tape.events_between(window.start, window.end))
+        found = collection.read(sample)
+        return _marks(found.events) if isinstance(found, Recording) else _NONE
 
-    return list(each(marks, recordings, "comparing recordings"))
+    if not examples.facts["seconds"].any():
+        return [_NONE] * len(examples)
+    return list(each(marks, collection, "comparing recordings"))
+
+
+def having_any(marks: list[np.ndarray], known: Sequence[np.ndarray]) -> np.ndarray:
+    """Return whether each example has one of the `known` marks."""
+    # The largest number is added so that every search ends on a value.
+    ordered = np.unique(np.concatenate([*known, [np.uint64(2**64 - 1)]]))
+    return np.array([(ordered[ordered.searchsorted(own)] == own).any() for own in marks], bool)
+
+
+def thinned(marks: list[np.ndarray]) -> list[int]:
+    """Return a few of each example's marks, to save. The least are spread evenly over it."""
+    most = min(max(_SAVED // len(marks), 4), 64)
+    return [mark for own in marks for mark in np.sort(own)[:most].tolist()]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -15,6 +15,7 @@ from event_transfer.data.splits.likeness import lookalikes
 from event_transfer.data.twins.findings import Finding, find_twins
 from event_transfer.data.twins.names import namesakes, rows_by_class
 from event_transfer.data.twins.pairing import is_training
+from event_transfer.data.windows.intervals import BACKGROUND
 from event_transfer.errors import InputError, some
 
 # How the static pool stands to the validation and test recordings.
@@ -180,13 +181,10 @@ def _classes(
     known = [samples[row] for row in parts.train + parts.val + parts.test * (not is_few_shot)]
     recorded = {name_key(sample.label) for sample in known}
     added = [sample for sample in known if name_key(sample.label) in pictured - labelled]
-    # Where no name is shared, they are more likely misspelled than other classes.
-    is_open = selection.from_images == "all" and not is_few_shot and recorded & pictured
-    if is_open or not samples:
-        # Photos of `cats` beside recordings of `cat` would be a rival to that class.
-        bare = recorded - pictured
-        taken = recorded | {f"{name}s" for name in bare} | {name.removesuffix("s") for name in bare}
-        added += [image for image in images if name_key(image.label) not in taken]
+    # Where recordings lack images, other images may be of their class under another name.
+    is_open = selection.from_images == "all" and recorded - {BACKGROUND} <= pictured
+    if (is_open and not is_few_shot) or not samples:
+        added += [image for image in images if name_key(image.label) not in recorded]
     if added and members:
         notes.append(f"classes that train on their images alone: {some(class_names(added))}")
     return class_names(members + added)

@@ -39,11 +39,15 @@ class Tape:
 
     def between(self, start: int, end: int, most: float = math.inf) -> tuple[Recording, int]:
         """Return that stretch, thinned to every k-th event if it has more than `most`, and k."""
-        first = int(self.events["t"][0])
-        low, high = (_position(self.events, first + time) for time in (start, end))
-        step = max(math.ceil((high - low) / most), 1)
-        shown = self.view(self.events[low:high:step])
+        first, events = int(self.events["t"][0]), self.events_between(start, end)
+        step = max(math.ceil(len(events) / most), 1)
+        shown = self.view(events[::step])
         return Recording(shown, self.view.size, span=(first + start, first + end)), step
+
+    def events_between(self, start: int, end: int) -> np.ndarray:
+        """Return that stretch as the file has it."""
+        low, high = (_position(self.events, self.events["t"][0] + time) for time in (start, end))
+        return self.events[low:high]
 
 
 @dataclass(frozen=True)
