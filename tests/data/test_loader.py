@@ -69,7 +69,7 @@ def test_time_mix_switches_once_and_shows_events_for_two_fifths(own):
 
 def test_the_camera_films_the_static_stream_and_leaves_the_recordings(own, device):
     filmed, again, repeated = (
-        loader(own, method=method, normalise=True, device=str(device))[3]
+        loader(own, method=method, normalise=True, balanced=False, device=str(device))[2]
         for method in ("shared", "shared", "kt")
     )
     assert_close(filmed, again, rtol=0, atol=0)

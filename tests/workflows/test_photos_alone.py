@@ -296,6 +296,12 @@ def test_one_recording_of_each_class_trains(data, tmp_path, method):
     given = folders(data, events=tmp_path / "one", method=method)
     loader = et.load_pairs("folder", **given, **SMALL)
     assert (loader.batch_size, len(loader)) == (32, 1000)
+    if method == "shared":  # each recording comes once in a batch, and films fill the rest
+        plain = et.load_pairs("folder", **given, **SMALL | {"shift": 0})
+        shown = plain[0].inputs.transpose(0, 1)
+        assert [
+            sum(torch.allclose(x, one, atol=1e-5) for x in shown) for one, _ in plain.data.train
+        ] == [1] * 3
     run = et.train("folder", **given, out=tmp_path / "run", **BRIEF)
     assert not run.is_scored
     assert et.evaluate(run, data / "clips")["recordings"] == 21

@@ -86,12 +86,20 @@ class PairedLoader(Loader):
         events = self.own(self.data.train, chosen, [self.sampling.seed, OWN_TRANSFORMS, step, 0])
         augment, pictures = self.augmentation.draw(events, random), None
         events = augment(events).transpose(0, 1)
-        if len(lacking := np.flatnonzero(self._by_class.counts[classes] == 0)):
+        if len(lacking := np.flatnonzero(~self._is_recorded(chosen, classes))):
             films = self._as_stream(self._images(step, classes[lacking], random).frames)
             events = events.index_copy(1, send(lacking, self.device), films)
         if self.pictures is not None and self.data.static is None:
             pictures = augment(self.pictures.scaled(chosen))
         return Shown(events, pictures)
+
+    def _is_recorded(self, chosen: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        """Return where the event stream shows a recording. A film teaches more than a repeat."""
+        is_recorded = self._by_class.counts[classes] > 0
+        if self.camera and self.sampling.camera != "fitted":
+            is_repeat = np.tril((chosen[:, None] == chosen) & is_recorded, -1).any(1)
+            is_recorded &= ~is_repeat | (self._static.by_class.counts[classes] == 0)
+        return is_recorded
 
     def _static_stream(
         self, step: int, events: Tensor, classes: np.ndarray
