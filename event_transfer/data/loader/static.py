@@ -40,10 +40,8 @@ class StaticImages:
     ) -> None:
         assert data.static is not None
         self.examples, self._colours, self._pictures = data.static, data.colours, pictures
-        self.by_class, self._preprocessing = (
-            ByClass(data.static.labels, len(data.classes)),
-            preprocessing,
-        )
+        self.by_class = ByClass(data.static.labels, len(data.classes))
+        self._preprocessing = preprocessing
         self._stretch = np.ones(len(data.static))
         if data.colours and preprocessing.sensor != "extent":
             width, height = data.colours.facts["size"].T
@@ -75,28 +73,28 @@ class StaticImages:
     def _camera(self, data: PairedData, sampling: Sampling, device: torch.device) -> Camera:
         """Adapt the camera on the CPU, to labelled and unlabelled training recordings alike."""
         random = np.random.default_rng([sampling.seed, CAMERA])
-        parts, shape = (
-            [data.train, *filter(None, [data.unlabelled])],
-            data.train.source.values.shape,
-        )
-        most = min(_FITTED_RECORDINGS, math.ceil(_FITTED_VALUES / math.prod(shape[1:])))
-        order = random.permutation(sum(map(len, parts)))[:most]
-        labelled = order[order < len(data.train)]
-        rows = labelled, order[order >= len(data.train)] - len(data.train)
-        recordings = torch.cat([part.take(at).cpu() for part, at in zip(parts, rows, strict=False)])
+        recordings, classes = _some_recordings(data, random)
         if sampling.camera == "fitted" and not len(recordings):
             raise InputError("camera = fitted needs recordings to be fitted to: give --unlabelled")
-        shown = (
-            np.flatnonzero(self.by_class.counts) if data.unlabelled else data.train.labels[labelled]
-        )
+        if data.unlabelled:
+            classes = np.flatnonzero(self.by_class.counts)
 
         def draw_photos(count: int) -> Photos:
-            grey, colours, stretch = self._photos(
-                self.by_class.draw(random.choice(shown, count), random)
-            )
+            chosen = self.by_class.draw(random.choice(classes, count), random)
+            grey, colours, stretch = self._photos(chosen)
             return Photos(grey.cpu(), colours.cpu(), stretch)
 
         camera = adapted(sampling.camera, recordings, draw_photos, random, device)
         if self._preprocessing.normalise or self._preprocessing.binary or not len(recordings):
             return camera
         return camera.levelled(recordings, draw_photos(_LEVELLED), random)
+
+
+def _some_recordings(data: PairedData, random: np.random.Generator) -> tuple[Tensor, np.ndarray]:
+    """Return frames that are not normalised, and the classes of those that have a label."""
+    train, values = data.train, math.prod(data.train.source.values.shape[1:])
+    most = min(_FITTED_RECORDINGS, math.ceil(_FITTED_VALUES / values))
+    order = random.permutation(len(train) + len(data.unlabelled or ()))[:most]
+    labelled, others = order[order < len(train)], order[order >= len(train)] - len(train)
+    frames = [train.take(labelled), *([data.unlabelled.take(others)] if data.unlabelled else [])]
+    return torch.cat(frames).cpu(), train.labels[labelled]
