@@ -52,7 +52,7 @@ def test_the_papers_recipes_keep_its_method():
 
 
 def test_a_method_brings_its_settings_and_the_user_overrides_them(tmp_path):
-    assert resolve("demo", None, {}).camera == "auto"
+    assert resolve("demo", None, {}).camera == "adaptive"
     assert resolve("demo", None, {"method": "kt"}).camera == "off"
     assert resolve("nomniglot", None, {"method": "shared"}).sliding == "never"
     assert from_text(tmp_path, "sliding = true").sliding == "cubic"

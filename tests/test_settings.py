@@ -200,7 +200,7 @@ PLACES = {"download", "teacher_folder"}
 # These ask for nothing, so a job may accept them where it does no such thing anyway.
 NOTHING = {"sliding": "never", "gates": "off"}
 NOTHING |= dict.fromkeys(
-    ("balanced", "camera", "event_statistics", "int8", "mask_hot_pixels"), False
+    ("balanced", "camera", "event_statistics", "int8", "mask_hot_pixels", "normalise"), False
 )
 REFUSAL = (
     r"^{0} (would do nothing|cannot be|= \S+ would be the same|'cuda' cannot be used)"

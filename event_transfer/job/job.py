@@ -64,7 +64,7 @@ class Job:
 
     @property
     def films_widely(self) -> bool:
-        return self.reads("camera") in ("auto", "wide")
+        return self.reads("camera") in ("adaptive", "wide")
 
     def selection(self) -> Selection:
         """Return what decides the split and the classes."""

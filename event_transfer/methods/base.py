@@ -58,9 +58,9 @@ class PairedMethod(Method):
         channel: Literal["value", "red", "green", "blue"] = setting(
             "value", "What is kept of a colour image: the V of HSV, or one colour."
         )
-        camera: Annotated[Kind, switch("auto", "off")] = setting(
+        camera: Annotated[Kind, switch("adaptive", "off")] = setting(
             "off",
-            "Films the images, in place of repeating them. `auto`, or true, adapts to the "
+            "Films the images, in place of repeating them. `adaptive`, or true, suits the "
             "recordings. `wide` ignores them, and `fitted` gives all films their common motion.",
         )
         sliding: Annotated[

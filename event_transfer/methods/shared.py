@@ -25,7 +25,7 @@ class Shared(Transfer):
     """
 
     defaults: ClassVar = {
-        "camera": "auto",
+        "camera": "adaptive",
         "normalise": True,
         "shared_head": True,
         "event_statistics": True,

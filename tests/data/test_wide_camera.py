@@ -116,7 +116,7 @@ def saccades(count, turned):
 
 
 def camera_for(recordings):
-    return adapted("auto", recordings, lambda n: photos(DISC, n), np.random.default_rng(0), CPU)
+    return adapted("adaptive", recordings, lambda n: photos(DISC, n), np.random.default_rng(0), CPU)
 
 
 def test_films_follow_one_path_only_where_the_recordings_do():

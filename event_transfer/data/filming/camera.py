@@ -16,7 +16,7 @@ from event_transfer.data.filming.shots import DIMENSIONS, Shots
 from event_transfer.data.filming.wide import Photos
 from event_transfer.data.warps import warped
 
-Kind = Literal["auto", "wide", "fitted", "off"]
+Kind = Literal["adaptive", "wide", "fitted", "off"]
 
 # One motion explains up to 80% of recordings that share none, and 95% of a picture on one path.
 _EXPLAINED, _MOST_FITTED = (0.8, 0.95), 0.9
