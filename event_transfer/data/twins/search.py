@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from filelock import FileLock
 
 from event_transfer.atomic import replacing
 from event_transfer.data.cache import Loaded, cache_folder, short_hash
@@ -88,6 +89,7 @@ def _ranked(events: Loaded, static: Loaded, groups: Sequence[Group]) -> np.ndarr
         found = likeness(events.values, static.values, groups, _KEPT)
         for row, (images, scores) in zip(ranked, found, strict=True):
             row["image"][: len(images)], row["score"][: len(images)] = images, scores
-        with replacing(path) as partial:
+        # Ranks, and the processes of a comparison, may all get here at once.
+        with FileLock(path.with_suffix(".lock")), replacing(path) as partial:
             ranked.tofile(partial)
     return np.fromfile(path, _RANKED).reshape(count, _KEPT)
