@@ -163,4 +163,5 @@ def _table(count: int, device: torch.device) -> Tensor:
 
 @cache
 def _thrown(count: int, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.random.default_rng(0).random(count, np.float32)).to(device)
+    table = torch.from_numpy(np.random.default_rng(0).random(count, np.float32))
+    return table.to(device, non_blocking=device.type == "cuda")
