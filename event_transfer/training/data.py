@@ -68,10 +68,8 @@ def load_data(job: Job, listed: Listed) -> RunData:
     pairs = prepare(inputs, images, originals, job.selection())
     job.problem.check_data(pairs)
     # With none of its labels used, a training part still tells how long the clips are.
-    rest = Examples.of(inputs).where(
-        np.setdiff1d(np.arange(len(inputs.values)), pairs.withheld.rows)
-    )
-    preprocessing = job.input.fitted(preprocessing, pairs.train or rest)
+    rows = np.setdiff1d(np.arange(len(inputs.values)), pairs.withheld.rows)
+    preprocessing = job.input.fitted(preprocessing, pairs.train or Examples.of(inputs).where(rows))
     notes = [*samples.notes, *stray_notes(inputs), *(static.notes if static else []), *pairs.notes]
     films = 0 if pairs.train else _FILMS_BESIDE_UNLABELLED if unlabelled else _FILMS
     pairs = replace(pairs, notes=notes, full_size=max(pairs.full_size, films))

@@ -82,10 +82,8 @@ class Preprocessing:
         """This is the width over the height of what the square frames show."""
         if isinstance(self.sensor, str):
             return 1.0
-        box = (
-            self.crop if self.crop and self.sensor == self.crop_from else self._region(*self.sensor)
-        )
-        return box[2] / box[3]
+        _, _, width, height = self._box(self.sensor)
+        return width / height
 
     def finished(self, frames: Tensor) -> Tensor:
         """Return the network's input for a batch of what `frames` gives."""
@@ -111,9 +109,10 @@ class Preprocessing:
             return View(square, (0, 0, *square), strays=outside)
         if (sensor := recording.sensor or self.sensor) == "extent":
             raise InputError("the run crops each recording to its events: give the camera's sensor")
-        box = self.crop if self.crop and sensor == self.crop_from else self._region(*sensor)
         hot = self.hot_pixels if sensor == self.sensor else ()
-        return View(sensor, box, hot, transposed, strays_outside(recording.events, sensor))
+        return View(
+            sensor, self._box(sensor), hot, transposed, strays_outside(recording.events, sensor)
+        )
 
     def place(self, recording: Recording | np.ndarray) -> Recording | np.ndarray:
         """Return what the frames show, with the size of that as its sensor. Strays are counted."""
@@ -161,6 +160,9 @@ class Preprocessing:
         if window := asked or self.window or (self.clip_seconds and self.clip_seconds[0]):
             return window
         raise InputError("the run does not know how long its clips were: give the window")
+
+    def _box(self, sensor: tuple[int, int]) -> Box:
+        return self.crop if self.crop and sensor == self.crop_from else self._region(*sensor)
 
     def _region(self, width: int, height: int) -> Box:
         """Return the `roi` on a sensor of that size, to which it is scaled."""
